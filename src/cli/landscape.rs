@@ -1,0 +1,147 @@
+//! `gradrace landscape`
+
+use super::options::SPEC_HELP;
+use super::output::{note, say};
+use gradrace::landscape::{Function, Objective, PRESETS, Path, Preset, Race, Regression, View};
+use gradrace::optim::Spec;
+use gradrace::report::{Table, significant, write_race};
+use gradrace::{Error, Result, files};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+#[command(after_help = format!("{SPEC_HELP}
+
+Examples:
+  gradrace landscape beale
+  gradrace landscape --function \"(1-x)^2 + 100*(y-x^2)^2\" --start -1.5,2 --optim adam:lr=0.05"))]
+pub struct Args {
+    /// A ready-made race; with no arguments at all, they are listed
+    preset: Option<String>,
+    /// Your own function of x, or of x and y
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    function: Option<String>,
+    /// Where the optimizers start
+    #[arg(long, value_name = "X[,Y]", value_delimiter = ',', allow_hyphen_values = true, action = clap::ArgAction::Set)]
+    start: Vec<f64>,
+    /// An optimizer, as below; repeat it for each
+    #[arg(long, value_name = "SPEC")]
+    optim: Vec<Spec>,
+    /// Steps for each optimizer [default: the preset's, or 1000]
+    #[arg(long, value_name = "N")]
+    steps: Option<usize>,
+    /// What the pictures show [default: fitted to the paths]
+    #[arg(long, value_name = "XMIN,XMAX[,YMIN,YMAX]", allow_hyphen_values = true)]
+    range: Option<View>,
+    /// For regression: samples a step, from 1 (stochastic) to 1000 (batch descent) [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    batch_size: Option<u16>,
+    /// For regression: decides the samples and their order [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Where to write [default: a new folder under landscapes/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let preset = args.preset.as_deref().map(Preset::named).transpose()?;
+    let mut race = match (preset, &args.function) {
+        (None, None) if std::env::args_os().len() <= 2 => {
+            PRESETS.iter().for_each(|preset| say!("{:<13} {}", preset.name, preset.shows));
+            note!(
+                "\nRun one with `gradrace landscape NAME`, or your own function with --function and --start."
+            );
+            return Ok(ExitCode::SUCCESS);
+        }
+        (None, None) => {
+            return Err(Error::Usage(
+                "name a preset or give --function; `gradrace landscape` lists the presets".into(),
+            ));
+        }
+        (Some(preset), None) => preset.race()?,
+        (_, Some(text)) => {
+            let own = Race::over(text.parse::<Function>()?)?;
+            preset.map(Preset::race).transpose()?.map_or(own.clone(), |preset| Race {
+                start: preset.start,
+                runs: preset.runs,
+                ..own
+            })
+        }
+    };
+    override_with(&args, &mut race)?;
+
+    let paths = race.run()?;
+    let fitted = View::fit(&race, &paths);
+    let view = args.range.map_or(fitted, |range| View { x: range.x, y: range.y.or(fitted.y) });
+    say!("{}", endings(&race, &paths).terminal());
+    let folder = args.out.map_or_else(
+        || {
+            files::fresh_folder(
+                "landscapes".as_ref(),
+                preset.map_or("function", |preset| preset.name),
+            )
+        },
+        Ok,
+    )?;
+    write_race(&race, &paths, view, &folder)?;
+    note!("paths.csv, the plots and race.gif are in {}", folder.display());
+    Ok(ExitCode::SUCCESS)
+}
+
+fn override_with(args: &Args, race: &mut Race) -> Result<()> {
+    if !args.start.is_empty() {
+        race.start.clone_from(&args.start);
+    }
+    if !args.optim.is_empty() {
+        let steps = race.runs.iter().map(|(_, steps)| *steps).max().unwrap_or_default();
+        race.runs = args.optim.iter().map(|spec| (spec.clone(), steps)).collect();
+    }
+    race.runs.iter_mut().for_each(|(_, steps)| *steps = args.steps.unwrap_or(*steps));
+    if args.batch_size.is_some() || args.seed.is_some() {
+        let Objective::Regression(_) = race.objective else {
+            return Err(Error::Usage(
+                "--batch-size and --seed are for the regression preset; a function has no samples"
+                    .into(),
+            ));
+        };
+        let regression =
+            Regression::new(args.seed.unwrap_or(0), args.batch_size.map_or(1, usize::from));
+        (race.minima, race.objective) = (vec![regression.best], Objective::Regression(regression));
+    }
+    Ok(())
+}
+
+fn endings(race: &Race, paths: &[Path]) -> Table {
+    let place = |point: [f64; 2], loss: f64| {
+        point[..race.start.len()]
+            .iter()
+            .chain([&loss])
+            .map(|&number| significant(number, 6))
+            .collect::<Vec<_>>()
+    };
+    let ending = |path: &Path| {
+        let steps = path
+            .diverged_at
+            .map_or((path.points.len() - 1).to_string(), |step| format!("diverged at step {step}"));
+        [vec![path.optim.to_string(), steps], place(path.end(), path.losses[path.losses.len() - 1])]
+            .concat()
+    };
+    let minima = race.minima.iter().map(|&point| {
+        [vec!["(minimum)".into(), String::new()], place(point, race.objective.value(point))]
+            .concat()
+    });
+    Table {
+        caption: format!("{}, from {:?}", race.title, race.start),
+        header: [
+            &["optimizer", "steps"],
+            &race.objective.variables()[..race.start.len()],
+            &["loss"],
+        ]
+        .concat()
+        .into_iter()
+        .map(Into::into)
+        .collect(),
+        rows: paths.iter().map(ending).chain(minima).collect(),
+    }
+}

@@ -1,0 +1,56 @@
+//! Printing that never panics. Results go to standard output, and all else to standard error.
+
+use gradrace::{Error, Result};
+use indicatif::{ProgressBar, ProgressStyle};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+use std::sync::OnceLock;
+
+static FAILURE: OnceLock<std::io::Error> = OnceLock::new();
+
+/// A reader that has gone, as `head` does, is no reason to lose a run: the work goes on.
+pub fn write_result(line: std::fmt::Arguments) {
+    if let Err(cause) = writeln!(std::io::stdout(), "{line}")
+        && cause.kind() != ErrorKind::BrokenPipe
+    {
+        let _ = FAILURE.set(cause);
+    }
+}
+
+pub fn require_delivered<T>(outcome: T) -> Result<T> {
+    FAILURE.get().map_or(Ok(outcome), |cause| {
+        Err(Error::Failed(format!("cannot write to standard output: {cause}")))
+    })
+}
+
+macro_rules! say {
+    ($($line:tt)*) => { $crate::cli::output::write_result(format_args!($($line)*)) };
+}
+
+macro_rules! note {
+    ($($line:tt)*) => {{
+        let line = format!("{}\n", format_args!($($line)*));
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
+    }};
+}
+
+pub(super) use {note, say};
+
+pub fn say_json(value: &impl serde::Serialize) {
+    say!("{}", serde_json::to_string(value).expect("results have string keys"));
+}
+
+/// Drawn on a terminal only, and cleared when dropped.
+pub fn progress_bar(length: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {msg} {percent}%, {eta} left")
+        .expect("the template is valid");
+    ProgressBar::new(length as u64)
+        .with_style(style)
+        .with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+/// `path` for a command line, where a leading `-` would make it a flag.
+pub fn argument(path: &Path) -> String {
+    let text = path.display().to_string();
+    if text.starts_with('-') { format!("./{text}") } else { text }
+}

@@ -1,0 +1,188 @@
+//! `gradrace train`
+
+use super::options::{Compute, SPEC_HELP, Training, describe};
+use super::output::{argument, note, progress_bar, say, say_json};
+use super::{INTERRUPTED, stop_flag};
+use gradrace::optim::Spec;
+use gradrace::report::{percent, shell_line, significant, write_curves};
+use gradrace::train::{Epoch, Record, Run, SavedRun, Settings, Status, Trainer, best_epoch};
+use gradrace::{Error, Result, files};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+#[command(after_help = format!("{SPEC_HELP}
+
+Examples:
+  gradrace train --optim adam:lr=0.003 --hidden 500,300 --activation relu
+  gradrace train --resume checkpoints/adadelta-seed0 --epochs 100"))]
+pub struct Args {
+    /// The optimizer, as below [default: adadelta]
+    #[arg(long, value_name = "SPEC")]
+    optim: Option<Spec>,
+    /// A new or empty folder for the run [default: a new one under checkpoints/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Go on with the run in this folder; --epochs extends it
+    #[arg(long, value_name = "DIR", conflicts_with = "out")]
+    resume: Option<PathBuf>,
+    /// For job lists: start the run in --out, go on with it, or leave it if it has ended
+    #[arg(long, requires = "out")]
+    ensure: bool,
+    /// Print a JSON object for each epoch, and one for the result
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    training: Training,
+    #[command(flatten)]
+    compute: Compute,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let stop = stop_flag()?;
+    let earlier = args.resume.as_deref().map(Record::read).transpose()?;
+    let mut settings = args
+        .training
+        .over(earlier.as_ref().map_or_else(Settings::default, |record| record.settings().clone()));
+    settings.optim = args.training.rated(args.optim.clone().unwrap_or(settings.optim))?;
+
+    args.compute.run(earlier.as_ref().map(|record| record.backend), |hardware| {
+        let was_reference =
+            earlier.is_some_and(|record| record.reference && record.backend == hardware.backend);
+        let mut trainer = Trainer::new(
+            settings.source.load()?,
+            hardware,
+            args.compute.reference || was_reference,
+        )?;
+        let folder = match args.resume.as_ref().or(args.out.as_ref()) {
+            Some(folder) => folder.clone(),
+            None => {
+                Run::check(&settings, &trainer)?;
+                files::fresh_folder(
+                    "checkpoints".as_ref(),
+                    &format!("{}-seed{}", settings.optim.file_name(), settings.seed),
+                )?
+            }
+        };
+        let run = match args.resume {
+            Some(_) => Some(Run::resume(&folder, &settings, &trainer)?),
+            None if args.ensure => Run::create_or_resume(&folder, &settings, &trainer, stop)?,
+            None => Some(Run::create(&folder, &settings, &trainer)?),
+        };
+        let Some(mut run) = run else { return Ok(ExitCode::from(INTERRUPTED)) };
+        introduce(run.saved(), &trainer);
+
+        let bar = progress_bar(settings.epochs).with_position(run.saved().history.len() as u64);
+        let trained = run.train(&mut trainer, stop, |epoch| {
+            bar.inc(1);
+            bar.suspend(|| {
+                if args.json {
+                    say_json(epoch)
+                } else {
+                    say!("{}", epoch_line(epoch, settings.epochs))
+                }
+            });
+        });
+        drop(bar);
+        let (saved, go_on) =
+            (run.saved(), shell_line(["gradrace", "train", "--resume", &argument(&folder)]));
+        let done = saved.history.len();
+        let status = trained.map_err(|error| {
+            Error::Failed(format!(
+                "{error}\nThe checkpoint has {done} epochs. To go on from there: {go_on}"
+            ))
+        })?;
+        write_curves(saved, &folder)?;
+        if args.json {
+            say_json(&result_json(saved, &folder));
+        }
+        match status {
+            Status::Unfinished => {
+                note!(
+                    "Interrupted. {done} of {} epochs are saved. To go on: {go_on}",
+                    settings.epochs
+                );
+                return Ok(ExitCode::from(INTERRUPTED));
+            }
+            Status::Diverged if args.ensure => note!("{}", divergence(saved, &folder)),
+            Status::Diverged => return Err(Error::Failed(divergence(saved, &folder))),
+            Status::Ok if args.json => {}
+            Status::Ok => conclude(&saved.history, &folder),
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+fn introduce(run: &SavedRun, trainer: &Trainer) {
+    let (settings, data) = (run.record.settings(), &trainer.data);
+    let widths: Vec<String> = settings.widths(data).iter().map(usize::to_string).collect();
+    let held_out = settings.val_size.unwrap_or_default();
+    note!("{}", describe(trainer));
+    note!(
+        "{} on {}; {} training, {held_out} validation and {} test images",
+        settings.optim,
+        widths.join(" → ")
+            + &if widths.len() > 2 { format!(", {}", settings.activation) } else { String::new() },
+        data.train_count - held_out,
+        data.test_count()
+    );
+    if !run.history.is_empty() {
+        note!("{} of {} epochs are done already", run.history.len(), settings.epochs);
+    }
+}
+
+fn epoch_line(epoch: &Epoch, epochs: usize) -> String {
+    let parts = [
+        Some(format!("epoch {:>1$}/{epochs}", epoch.epoch, epochs.to_string().len())),
+        Some(format!("train loss {:.4}", epoch.train_loss)),
+        epoch.val_loss.map(|loss| format!("val loss {loss:.4}")),
+        epoch.val_accuracy.map(|accuracy| format!("val {}", percent(accuracy))),
+        epoch.test_accuracy.map(|accuracy| format!("test {}", percent(accuracy))),
+        Some(format!("{:.3} s", epoch.seconds)),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("  ")
+}
+
+fn conclude(history: &[Epoch], folder: &Path) {
+    let scores = |epoch: &Epoch| {
+        let accuracies = [("validation", epoch.val_accuracy), ("test", epoch.test_accuracy)];
+        let accuracies = accuracies
+            .into_iter()
+            .filter_map(|(set, accuracy)| Some(format!(", {set} accuracy {}", percent(accuracy?))));
+        format!("training loss {:.4}{}", epoch.train_loss, accuracies.collect::<String>())
+    };
+    let seconds: f64 = history.iter().map(|epoch| epoch.seconds).sum();
+    if let Some(last) = history.last() {
+        say!("Ended after epoch {} ({seconds:.2} s): {}", last.epoch, scores(last));
+    }
+    if let Some(best) = best_epoch(history) {
+        say!("Best on validation was epoch {}: {}", best.epoch, scores(best));
+    }
+    say!("The model, metrics.csv and curves.svg are in {}", folder.display());
+}
+
+fn divergence(run: &SavedRun, folder: &Path) -> String {
+    let lr = run.record.settings().optim.lr();
+    format!(
+        "the loss stopped being finite in epoch {}; try a lower learning rate than {}, such as --lr {}. {} keeps the last good checkpoint, after epoch {}",
+        run.record.diverged_at.unwrap_or_default(),
+        significant(lr, 3),
+        significant(lr / 10.0, 1),
+        folder.display(),
+        run.history.len()
+    )
+}
+
+fn result_json(run: &SavedRun, folder: &Path) -> serde_json::Value {
+    let last = run.history.last();
+    serde_json::json!({
+        "status": run.record.status,
+        "folder": folder.to_string_lossy(),
+        "backend": run.record.backend,
+        "device": run.record.device,
+        "epochs": run.history.len(),
+        "val_accuracy": last.and_then(|epoch| epoch.val_accuracy),
+        "test_accuracy": last.and_then(|epoch| epoch.test_accuracy),
+        "best_epoch": best_epoch(&run.history).map(|epoch| epoch.epoch),
+    })
+}

@@ -1,0 +1,49 @@
+//! Student's t intervals and tests, and Holm's correction.
+
+use serde::Serialize;
+use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::Statistics;
+
+/// A mean over seeds. With one seed there is no interval.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Estimate {
+    pub mean: f64,
+    /// The 95% interval.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub n: usize,
+    /// The two-sided p-value for a mean of zero.
+    #[serde(skip)]
+    pub p: Option<f64>,
+}
+
+impl Estimate {
+    pub fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
+        let values: Vec<f64> = values.into_iter().collect();
+        let (n, mean) = (values.len(), values.iter().mean());
+        let Ok(t) = StudentsT::new(0.0, 1.0, n.checked_sub(1)? as f64) else {
+            return Some(Self { mean, low: None, high: None, n, p: None });
+        };
+        let error = values.iter().std_dev() / (n as f64).sqrt();
+        let margin = t.inverse_cdf(0.975) * error;
+        let p = if mean == 0.0 { 1.0 } else { 2.0 * t.sf((mean / error).abs()) };
+        Some(Self { mean, low: Some(mean - margin), high: Some(mean + margin), n, p: Some(p) })
+    }
+
+    /// Half the interval's width.
+    pub fn margin(&self) -> Option<f64> {
+        Some(self.high? - self.mean)
+    }
+}
+
+/// Holm's (1979) adjusted p-values: the chance of any false verdict among those under α is at most α.
+pub fn holm(p_values: &[f64]) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..p_values.len()).collect();
+    order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
+    let (mut adjusted, mut highest) = (p_values.to_vec(), 0.0f64);
+    for (rank, index) in order.into_iter().enumerate() {
+        highest = highest.max(p_values[index] * (p_values.len() - rank) as f64);
+        adjusted[index] = highest.min(1.0);
+    }
+    adjusted
+}

@@ -1,0 +1,139 @@
+//! Grey images in memory, and what a model must know about them.
+
+use burn::data::dataset::{Dataset, DatasetError};
+use serde::{Deserialize, Serialize};
+
+/// The most pixels in one file: 1.7 million of MNIST's images, twice all of EMNIST.
+pub const MAX_PIXELS: usize = 1280 << 20;
+/// The most images in one file, however small they are.
+pub const MAX_IMAGES: usize = 4_000_000;
+
+/// Images of one size, a byte a pixel, row by row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Images {
+    /// Height and width.
+    pub size: [usize; 2],
+    pub pixels: Vec<u8>,
+    /// One for each image, or none at all.
+    pub labels: Vec<u8>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sample {
+    pub pixels: Vec<u8>,
+    pub label: u8,
+}
+
+impl Images {
+    pub fn area(&self) -> usize {
+        self.size[0] * self.size[1]
+    }
+
+    pub fn count(&self) -> usize {
+        self.pixels.len() / self.area()
+    }
+
+    pub fn image(&self, index: usize) -> &[u8] {
+        &self.pixels[index * self.area()..][..self.area()]
+    }
+
+    pub fn picture(&self, index: usize) -> image::GrayImage {
+        let [height, width] = self.size.map(|side| side as u32);
+        image::GrayImage::from_fn(width, height, |x, y| {
+            [self.image(index)[(y * width + x) as usize]].into()
+        })
+    }
+
+    pub fn is_labelled(&self) -> bool {
+        !self.labels.is_empty()
+    }
+
+    /// Swaps each image's rows and columns.
+    pub(super) fn transpose(&mut self) {
+        let [height, width] = self.size;
+        let mut original = vec![0; height * width];
+        for image in self.pixels.chunks_exact_mut(height * width) {
+            original.copy_from_slice(image);
+            for (x, column) in image.chunks_exact_mut(height).enumerate() {
+                for (y, pixel) in column.iter_mut().enumerate() {
+                    *pixel = original[y * width + x];
+                }
+            }
+        }
+        self.size = [width, height];
+    }
+}
+
+impl Dataset<Sample> for Images {
+    fn get(&self, index: usize) -> Result<Sample, DatasetError> {
+        Ok(Sample { pixels: self.image(index).to_vec(), label: self.labels[index] })
+    }
+
+    fn len(&self) -> usize {
+        self.labels.len()
+    }
+}
+
+/// The network's input is `(pixel / 255 - mean) / std`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Normalization {
+    pub mean: f64,
+    pub std: f64,
+}
+
+impl Normalization {
+    pub const MNIST: Self = Self { mean: 0.1307, std: 0.3081 };
+
+    /// The pixels' own mean and deviation, to four decimals as they are usually quoted.
+    pub fn of(pixels: &[u8]) -> Self {
+        let (mut sum, mut squares) = (0u64, 0u64);
+        // Short runs fit in 32 bits, which vectorises.
+        for run in pixels.chunks(1 << 15) {
+            sum += u64::from(run.iter().map(|&pixel| u32::from(pixel)).sum::<u32>());
+            squares += u64::from(run.iter().map(|&pixel| u32::from(pixel).pow(2)).sum::<u32>());
+        }
+        let mean = sum as f64 / pixels.len() as f64;
+        let variance = (squares as f64 / pixels.len() as f64 - mean * mean).max(0.0);
+        let quoted = |value: f64| (value / 255.0 * 1e4).round() / 1e4;
+        let std = quoted(variance.sqrt());
+        Self { mean: quoted(mean), std: if std > 0.0 { std } else { 1.0 } }
+    }
+
+    /// The same map as `scale * pixel + shift`.
+    pub fn scale_and_shift(self) -> (f32, f32) {
+        ((1.0 / (255.0 * self.std)) as f32, (-self.mean / self.std) as f32)
+    }
+}
+
+/// The labels `first..=last`. The network's output 0 stands for `first`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Classes {
+    pub first: u8,
+    pub last: u8,
+}
+
+impl Classes {
+    pub fn of(labels: &[u8]) -> Self {
+        let labels = labels.iter().copied();
+        Self { first: labels.clone().min().unwrap_or(0), last: labels.max().unwrap_or(0) }
+    }
+
+    /// `None` if `count` labels from `first` on do not fit in a byte.
+    pub fn starting_at(first: u8, count: usize) -> Option<Self> {
+        Some(Self { first, last: first.checked_add(count.checked_sub(1)?.try_into().ok()?)? })
+    }
+
+    pub fn count(self) -> usize {
+        (self.first..=self.last).len()
+    }
+
+    pub fn contains(self, other: Self) -> bool {
+        self.first <= other.first && other.last <= self.last
+    }
+}
+
+impl std::fmt::Display for Classes {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} to {}", self.first, self.last)
+    }
+}

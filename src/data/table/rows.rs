@@ -1,0 +1,148 @@
+//! The rows of a table: finds the separator, and passes over titles and blank rows.
+
+use crate::data::input::explain;
+use csv::{ByteRecord, ErrorKind, ReaderBuilder};
+use encoding_rs_io::DecodeReaderBytes;
+use std::io::{self, Cursor, Read};
+
+const MAX_LINE: usize = 4 << 20;
+/// In order of trust: a comma among semicolons is a decimal mark, and spaces often pad cells.
+const SEPARATORS: [u8; 5] = *b"\t;,| ";
+/// The smallest image, 2×2.
+const MIN_CELLS: usize = 4;
+
+/// A cursor that always stands on a row with something in it.
+pub struct Rows<'a> {
+    reader: csv::Reader<Box<dyn Read + 'a>>,
+    record: ByteRecord,
+    /// Cells in the row, less the empty ones at its end.
+    width: usize,
+    decimal_comma: bool,
+}
+
+fn is_line_end(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+impl<'a> Rows<'a> {
+    /// Stands on the header, or on the first image if there is none.
+    pub fn new(reader: impl Read + 'a) -> Result<Self, String> {
+        let mut text = ShortLines { reader: DecodeReaderBytes::new(reader), line: 0 };
+        let mut start = Vec::new();
+        text.by_ref().take(1 << 18).read_to_end(&mut start).map_err(explain)?;
+        let longest = start.split(is_line_end).max_by_key(|line| line.len()).unwrap_or_default();
+        let cells = |separator: u8| {
+            longest
+                .split(move |&byte| byte == separator)
+                .filter(|cell| !cell.trim_ascii().is_empty())
+                .count()
+        };
+        let separator = SEPARATORS.into_iter().find(|&separator| cells(separator) >= MIN_CELLS);
+        let Some(separator) = separator.filter(|_| !start.contains(&0)) else {
+            return Err("it is not a table of images, an IDX file or a NumPy archive".into());
+        };
+        let table_width = cells(separator);
+
+        let text: Box<dyn Read> = Box::new(Cursor::new(start).chain(text));
+        let reader = ReaderBuilder::new()
+            .delimiter(separator)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text);
+        let mut rows =
+            Self { reader, record: ByteRecord::new(), width: 0, decimal_comma: separator != b',' };
+        while rows.advance()? {
+            let is_title = rows.width * 2 < table_width
+                && (rows.width == 1
+                    || (0..rows.width.min(2)).any(|column| rows.number(column).is_err()));
+            if !is_title {
+                return Ok(rows);
+            }
+        }
+        Err("it has no rows of pixels".into())
+    }
+
+    /// Moves to the next row that is not blank; false at the end.
+    pub fn advance(&mut self) -> Result<bool, String> {
+        loop {
+            let more =
+                self.reader.read_byte_record(&mut self.record).map_err(|cause| {
+                    match cause.into_kind() {
+                        ErrorKind::Io(cause) => explain(cause),
+                        other => format!("{other:?}"),
+                    }
+                })?;
+            if !more {
+                return Ok(false);
+            }
+            if let Some(last) = self.record.iter().rposition(|cell| !cell.trim_ascii().is_empty()) {
+                self.width = last + 1;
+                return Ok(true);
+            }
+        }
+    }
+
+    /// The row's number as an editor shows it.
+    pub fn line(&self) -> u64 {
+        // The record's own position is before any blank lines that the reader passed over.
+        self.reader.position().line() - 1
+    }
+
+    pub fn require_width(&self, width: usize) -> Result<(), String> {
+        if self.width == width {
+            return Ok(());
+        }
+        Err(format!("row {} has {} values, but the first row has {width}", self.line(), self.width))
+    }
+
+    pub fn cells(&self) -> Vec<Cell> {
+        let cell = |column| Cell { text: self.text(column), number: self.number(column).ok() };
+        (0..self.width).map(cell).collect()
+    }
+
+    fn text(&self, column: usize) -> String {
+        String::from_utf8_lossy(&self.record[column]).trim().trim_matches('"').to_owned()
+    }
+
+    #[inline]
+    pub fn number(&self, column: usize) -> Result<f64, String> {
+        let cell = &self.record[column];
+        if (1..=3).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit) {
+            return Ok(cell.iter().fold(0, |sum, digit| sum * 10 + u32::from(digit - b'0')).into());
+        }
+        if let Ok(Ok(number)) = str::from_utf8(cell).map(str::parse) {
+            return Ok(number);
+        }
+        let text = self.text(column);
+        let parsed = if self.decimal_comma { text.replace(',', ".").parse() } else { text.parse() };
+        parsed.map_err(|_| match text.chars().take(20).collect::<String>() {
+            text if text.is_empty() => "the cell is empty".into(),
+            text => format!("{text:?} is not a number"),
+        })
+    }
+}
+
+pub struct Cell {
+    pub text: String,
+    pub number: Option<f64>,
+}
+
+/// Fails on a line longer than [`MAX_LINE`], which the CSV reader would hold whole.
+struct ShortLines<R> {
+    reader: R,
+    line: usize,
+}
+
+impl<R: Read> Read for ShortLines<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.reader.read(buffer)?;
+        self.line = buffer[..read].iter().rev().position(is_line_end).unwrap_or(self.line + read);
+        if self.line > MAX_LINE {
+            return Err(io::Error::other(format!(
+                "a row is longer than the limit of {} MiB",
+                MAX_LINE >> 20
+            )));
+        }
+        Ok(read)
+    }
+}

@@ -1,0 +1,162 @@
+//! Where the arithmetic runs.
+
+#[cfg(feature = "wgpu")]
+mod adapter;
+
+use crate::error::{Error, Result, refuse};
+use burn::tensor::Device;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    /// burn-flex, with the fused CPU kernels.
+    Cpu,
+    Ndarray,
+    Wgpu,
+}
+
+impl std::fmt::Display for Backend {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// In order of preference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AdapterKind {
+    Discrete,
+    Integrated,
+    Virtual,
+    /// The CPU posing as a GPU, many times slower than the CPU backend.
+    Software,
+}
+
+/// A GPU as one graphics API offers it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Adapter {
+    pub name: String,
+    pub api: String,
+    pub kind: AdapterKind,
+}
+
+impl std::fmt::Display for Adapter {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}, {}, ", self.name, self.api)?;
+        self.kind.serialize(f)
+    }
+}
+
+/// The adapters, in the order that numbers them. None in a build without wgpu.
+pub fn adapters() -> Vec<Adapter> {
+    #[cfg(feature = "wgpu")]
+    return adapter::list();
+    #[cfg(not(feature = "wgpu"))]
+    Vec::new()
+}
+
+/// The adapter that `auto` takes: the best hardware one.
+pub fn preferred(adapters: &[Adapter]) -> Option<usize> {
+    best(adapters).filter(|&index| adapters[index].kind != AdapterKind::Software)
+}
+
+fn best(adapters: &[Adapter]) -> Option<usize> {
+    (0..adapters.len()).min_by_key(|&index| adapters[index].kind)
+}
+
+/// A backend and its device, ready for use.
+#[derive(Clone)]
+pub struct Hardware {
+    pub backend: Backend,
+    pub device: Device,
+    /// What the backend runs on, for people.
+    pub name: String,
+    /// The most floats that one tensor can hold.
+    pub max_floats: usize,
+    #[cfg(feature = "wgpu")]
+    gpu: Option<adapter::Gpu>,
+}
+
+impl Hardware {
+    /// With no `backend`, a hardware GPU if there is one and the CPU otherwise. `adapter` indexes
+    /// [`adapters`], and implies wgpu.
+    pub fn open(backend: Option<Backend>, adapter: Option<usize>) -> Result<Self> {
+        match (backend, adapter) {
+            (Some(Backend::Wgpu), _) | (None, Some(_)) => Self::wgpu(adapter),
+            (Some(backend), Some(_)) => {
+                refuse!("--device picks a wgpu adapter, so it does not go with --backend {backend}")
+            }
+            (Some(Backend::Cpu), None) => Ok(Self::cpu()),
+            #[expect(deprecated, reason = "a second, plain CPU backend to check against")]
+            (Some(Backend::Ndarray), None) => Ok(Self {
+                backend: Backend::Ndarray,
+                device: Device::ndarray(),
+                name: "burn-ndarray".into(),
+                ..Self::cpu()
+            }),
+            (None, None) => preferred(&adapters())
+                .map_or_else(|| Ok(Self::cpu()), |index| Self::wgpu(Some(index))),
+        }
+    }
+
+    pub fn cpu() -> Self {
+        let level = format!("{:?}", fearless_simd::Level::new());
+        Self {
+            backend: Backend::Cpu,
+            device: Device::flex(),
+            name: format!(
+                "burn-flex, {}",
+                level.split('(').next().unwrap_or_default().to_uppercase()
+            ),
+            max_floats: usize::MAX,
+            #[cfg(feature = "wgpu")]
+            gpu: None,
+        }
+    }
+
+    #[cfg(not(feature = "wgpu"))]
+    fn wgpu(_: Option<usize>) -> Result<Self> {
+        crate::error::fail!("this gradrace was built without the wgpu feature; use --backend cpu")
+    }
+
+    /// Runs `work`, turning a GPU's failure into an error, since burn reports some by panicking.
+    pub fn guard<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        #[cfg(feature = "wgpu")]
+        if let Some(gpu) = &self.gpu {
+            return gpu.guard(work);
+        }
+        work()
+    }
+}
+
+/// A device's error, without the backtrace that follows its first lines.
+pub(crate) fn read_failure(cause: impl std::fmt::Display) -> Error {
+    let cause = cause.to_string();
+    let lines = cause.lines().map(str::trim).filter(|line| !line.is_empty());
+    let lines: Vec<&str> = lines
+        .take_while(|line| !line.to_lowercase().contains("backtrace") && !line.starts_with("0:"))
+        .take(6)
+        .collect();
+    Error::Failed(format!(
+        "the GPU ran out of memory or was lost ({}); try a smaller model or batch, or --backend cpu",
+        lines.join(" ")
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{AdapterKind::*, *};
+
+    #[test]
+    fn auto_takes_the_best_hardware_and_never_software() {
+        let of = |kinds: &[AdapterKind]| {
+            let adapter = |&kind| Adapter { name: String::new(), api: String::new(), kind };
+            preferred(&kinds.iter().map(adapter).collect::<Vec<_>>())
+        };
+        assert_eq!(of(&[Software, Integrated, Discrete, Discrete]), Some(2));
+        assert_eq!(of(&[Software, Integrated]), Some(1));
+        assert_eq!(of(&[Software]), None);
+        assert_eq!(of(&[]), None);
+    }
+}

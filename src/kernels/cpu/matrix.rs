@@ -1,0 +1,98 @@
+//! The working layout: columns in panels of 64, each row of a panel on its own cache lines.
+
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use std::ops::Range;
+
+/// Floats in the vector that the kernels are written for. Narrower processors split it.
+pub const LANES: usize = 16;
+/// Columns in a panel.
+pub const PANEL: usize = 64;
+
+/// One row of a panel. Columns past the matrix's width hold leftovers that reach no result.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub struct Row(pub [f32; PANEL]);
+
+impl Default for Row {
+    fn default() -> Self {
+        Self([0.0; PANEL])
+    }
+}
+
+impl Row {
+    #[inline(always)]
+    pub fn get<S: Simd>(&self, simd: S, vector: usize) -> f32x16<S> {
+        f32x16::from_slice(simd, &self.0[vector * LANES..][..LANES])
+    }
+
+    #[inline(always)]
+    pub fn set<S: Simd>(&mut self, vector: usize, value: f32x16<S>) {
+        value.store_slice(&mut self.0[vector * LANES..][..LANES]);
+    }
+
+    /// The first `width` of `values`, and perhaps some after them.
+    #[inline(always)]
+    pub fn fill_from(&mut self, values: &[f32], width: usize) {
+        match values.first_chunk::<PANEL>() {
+            Some(whole) => self.0 = *whole,
+            None => self.0[..width].copy_from_slice(&values[..width]),
+        }
+    }
+
+    #[inline(always)]
+    pub fn add<S: Simd>(&mut self, simd: S, other: &Self) {
+        for vector in 0..PANEL / LANES {
+            self.set(vector, self.get(simd, vector) + other.get(simd, vector));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Matrix {
+    rows: usize,
+    /// [panel][row]
+    pub cells: Vec<Row>,
+}
+
+impl Matrix {
+    pub fn reset(&mut self, rows: usize, columns: usize) {
+        self.rows = rows;
+        self.cells.clear();
+        self.cells.resize(rows * columns.div_ceil(PANEL), Row::default());
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn panel(&self, panel: usize) -> &[Row] {
+        &self.cells[panel * self.rows..][..self.rows]
+    }
+
+    pub fn panel_mut(&mut self, panel: usize) -> &mut [Row] {
+        &mut self.cells[panel * self.rows..][..self.rows]
+    }
+}
+
+/// Each panel's number and columns, for a matrix `width` wide.
+pub fn panels(width: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
+    crate::kernels::pieces(0..width, PANEL).enumerate()
+}
+
+/// Copies `columns` of the rows of `source`, which are `stride` apart, into `table`.
+pub fn pack(level: Level, table: &mut [Row], source: &[f32], stride: usize, columns: Range<usize>) {
+    dispatch!(level, _simd => for (index, row) in table.iter_mut().enumerate() {
+        row.fill_from(&source[index * stride + columns.start..], columns.len());
+    });
+}
+
+/// Adds every row of `rows` to `sum`.
+pub fn add_rows(level: Level, sum: &mut Row, rows: &[Row]) {
+    dispatch!(level, simd => {
+        let mut total = *sum;
+        for row in rows {
+            total.add(simd, row);
+        }
+        *sum = total;
+    });
+}

@@ -1,0 +1,177 @@
+//! The fused operations on the CPU, over burn-flex's tensors.
+//!
+//! A step has two parallel phases: [`samples`] takes chunks of the batch forward and back, and
+//! [`weights`] sums the gradient for blocks of weights. Every sum runs in index order through
+//! memory, so the results do not depend on how the work is cut, nor on the number of threads.
+
+mod dense;
+mod math;
+mod matrix;
+mod samples;
+mod sparse;
+mod transpose;
+mod update;
+mod weights;
+
+pub use samples::Outcome;
+pub use update::{LaneRule, Lanes, update, update_slices};
+
+use super::{Activation, Engine, Gradient, Network, Totals, bias_of, pieces};
+use crate::data::Data;
+use crate::error::Result;
+use burn::backend::Flex;
+use burn::backend::flex::FlexTensor;
+use burn::tensor::{DType, Tensor};
+use fearless_simd::Level;
+use matrix::LANES;
+use rayon::prelude::*;
+use samples::Chunk;
+use std::ops::Range;
+use weights::Block;
+
+/// Fewer images do not pay for a task's pass over the weights; more leave the cache.
+const CHUNK_ROWS: Range<usize> = 32..256;
+
+/// What every task of a step needs.
+struct Step<'a> {
+    level: Level,
+    data: &'a Data,
+    activation: Activation,
+    /// The number of inputs, then each layer's number of outputs.
+    widths: &'a [usize],
+    /// For each layer, [inputs, outputs].
+    weights: Vec<&'a [f32]>,
+    biases: Vec<&'a [f32]>,
+}
+
+pub struct CpuEngine {
+    data: Data,
+    level: Level,
+    order: Vec<usize>,
+    outcomes: Vec<Outcome>,
+    chunks: Vec<Chunk>,
+    blocks: Vec<Block>,
+    /// Each layer's last gradient, whose memory is reused once the optimizer has let go of it.
+    gradients: Vec<[FlexTensor; 2]>,
+    widths: Vec<usize>,
+}
+
+impl CpuEngine {
+    pub fn new(data: Data) -> Self {
+        Self::with_level(data, Level::new())
+    }
+
+    /// With a chosen instruction set in place of the best that this processor has.
+    pub fn with_level(data: Data, level: Level) -> Self {
+        let (order, outcomes, chunks, blocks, gradients, widths) = Default::default();
+        Self { data, level, order, outcomes, chunks, blocks, gradients, widths }
+    }
+
+    /// One for each position of the order.
+    pub fn outcomes(&self) -> &[Outcome] {
+        &self.outcomes
+    }
+
+    fn run(&mut self, network: Network, positions: Range<usize>, learn: bool) {
+        let threads = rayon::current_num_threads();
+        let widths = network.widths();
+        if widths != self.widths {
+            self.blocks.clear();
+            self.widths = widths;
+        }
+        if learn && self.blocks.is_empty() {
+            self.blocks = Block::cover(&self.widths, threads);
+            let zeros = |shape: &[usize]| FlexTensor::zeros(shape.to_vec().into(), DType::F32);
+            self.gradients =
+                self.widths.windows(2).map(|shape| [zeros(shape), zeros(&shape[1..])]).collect();
+        }
+        let parameters: Vec<_> = network
+            .layers
+            .iter()
+            .map(|layer| [contiguous(layer.weight.val()), contiguous(bias_of(layer))])
+            .collect();
+        let step = Step {
+            level: self.level,
+            data: &self.data,
+            activation: network.activation,
+            widths: &self.widths,
+            weights: parameters.iter().map(|[weight, _]| weight.storage()).collect(),
+            biases: parameters.iter().map(|[_, bias]| bias.storage()).collect(),
+        };
+
+        let rows = positions
+            .len()
+            .div_ceil(threads)
+            .next_multiple_of(LANES)
+            .clamp(CHUNK_ROWS.start, CHUNK_ROWS.end);
+        let share = learn.then(|| 1.0 / positions.len() as f32);
+        // A large batch goes through in slabs, so that memory does not grow with it.
+        for slab in pieces(positions.clone(), rows * threads * 2) {
+            let count = slab.len().div_ceil(rows);
+            if self.chunks.len() < count {
+                self.chunks.resize_with(count, Chunk::default);
+            }
+            let images = self.order[slab.clone()]
+                .chunks(rows)
+                .zip(self.outcomes[slab.clone()].chunks_mut(rows));
+            each(self.chunks.iter_mut().zip(images).collect(), |(chunk, (images, outcomes))| {
+                chunk.run(&step, images, outcomes, share);
+            });
+            if learn {
+                let chunks = &self.chunks[..count];
+                let tasks =
+                    Block::with_outputs(&mut self.blocks, &mut self.gradients, &self.widths);
+                each(tasks, |(block, output)| {
+                    block.add(&step, chunks, slab.start == positions.start);
+                    if slab.end == positions.end {
+                        block.write(&step, output);
+                    }
+                });
+            }
+        }
+    }
+}
+
+impl Engine for CpuEngine {
+    fn begin(&mut self, order: Vec<usize>, _batch_size: usize) {
+        self.outcomes.resize(order.len(), Outcome::default());
+        self.order = order;
+    }
+
+    fn gradients(&mut self, network: Network, batch: Range<usize>) -> Vec<Gradient> {
+        self.run(network, batch, true);
+        let wrap = |[weight, bias]: &[FlexTensor; 2]| Gradient {
+            weight: Tensor::from_primitive::<Flex>(weight.clone()),
+            bias: Tensor::from_primitive::<Flex>(bias.clone()),
+        };
+        self.gradients.iter().map(wrap).collect()
+    }
+
+    fn score(&mut self, network: Network, positions: Range<usize>) {
+        self.run(network, positions, false);
+    }
+
+    fn totals(&mut self, parts: &[Range<usize>]) -> Result<Vec<Totals>> {
+        let sum = |part: &Range<usize>| {
+            self.outcomes[part.clone()].iter().fold(Totals::default(), |sum, outcome| Totals {
+                loss: sum.loss + f64::from(outcome.loss),
+                correct: sum.correct + f64::from(outcome.correct),
+            })
+        };
+        Ok(parts.iter().map(sum).collect())
+    }
+}
+
+/// Runs `work` on every task, across the current thread pool.
+fn each<T: Send>(tasks: Vec<T>, work: impl Fn(T) + Send + Sync) {
+    if tasks.len() > 1 && rayon::current_num_threads() > 1 {
+        tasks.into_par_iter().with_max_len(1).for_each(work);
+    } else {
+        tasks.into_iter().for_each(work);
+    }
+}
+
+/// The tensor with exactly its own elements in storage, row by row.
+fn contiguous<const D: usize>(tensor: Tensor<D>) -> FlexTensor {
+    tensor.try_into_primitive::<Flex>().expect("the tensor is on the CPU backend").to_contiguous()
+}

@@ -1,0 +1,212 @@
+//! Races that each show something.
+
+use super::{Objective, Point, Race, Regression};
+use crate::error::{Result, refuse};
+
+pub struct Preset {
+    pub name: &'static str,
+    pub shows: &'static str,
+    /// None for the regression.
+    function: Option<&'static str>,
+    start: &'static [f64],
+    runs: &'static [(&'static str, usize)],
+    minima: &'static [Point],
+}
+
+impl Preset {
+    pub fn named(name: &str) -> Result<&'static Self> {
+        match PRESETS.iter().find(|preset| preset.name.eq_ignore_ascii_case(name)) {
+            Some(preset) => Ok(preset),
+            None => {
+                let names: Vec<&str> = PRESETS.iter().map(|preset| preset.name).collect();
+                refuse!(
+                    "there is no preset `{name}`; there are {}. Your own function goes after --function",
+                    names.join(", ")
+                )
+            }
+        }
+    }
+
+    pub fn race(&self) -> Result<Race> {
+        let (objective, minima) = match self.function {
+            Some(text) => (Objective::Function(Box::new(text.parse()?)), self.minima.to_vec()),
+            None => {
+                let regression = Regression::new(0, 1);
+                let minima = vec![regression.best];
+                (Objective::Regression(regression), minima)
+            }
+        };
+        let runs = self
+            .runs
+            .iter()
+            .map(|&(spec, steps)| Ok((spec.parse()?, steps)))
+            .collect::<Result<_>>()?;
+        Ok(Race { title: self.name.into(), objective, start: self.start.to_vec(), runs, minima })
+    }
+}
+
+const BEALE: &str = "(1.5-x+x*y)^2+(2.25-x+x*y^2)^2+(2.625-x+x*y^3)^2";
+const BEALE_MINIMA: &[Point] = &[[3.0, 0.5]];
+const CAMEL: &str = "(4-2.1*x^2+x^4/3)*x^2+x*y+(-4+4*y^2)*y^2";
+const CAMEL_MINIMA: &[Point] = &[
+    [0.089_842_013_100_318, -0.712_656_403_020_740],
+    [-0.089_842_013_100_318, 0.712_656_403_020_740],
+];
+
+pub const PRESETS: &[Preset] = &[
+    Preset {
+        name: "cosine",
+        shows: "TODO-cosine",
+        function: Some("cos(x)"),
+        start: &[1.0],
+        runs: &[
+            ("adagrad:lr=0.1,initial_accumulator_value=0.001", 1000),
+            ("adadelta:rho=0.1,eps=0.001", 100),
+            ("adam:lr=0.001", 10000),
+        ],
+        minima: &[[std::f64::consts::PI, 0.0]],
+    },
+    Preset {
+        name: "cubic",
+        shows: "TODO-cubic",
+        function: Some("x^3-3*x^2"),
+        start: &[0.5],
+        runs: &[("sgd:lr=0.01", 1000), ("rmsprop:lr=0.01", 1000), ("adam:lr=0.01", 1000)],
+        minima: &[[2.0, 0.0]],
+    },
+    Preset {
+        name: "beale",
+        shows: "TODO-beale",
+        function: Some(BEALE),
+        start: &[0.0, 0.0],
+        runs: &[
+            ("adagrad:lr=0.1,initial_accumulator_value=1", 400),
+            ("adadelta:rho=0.4,eps=0.0001", 400),
+            ("adam:lr=0.1,beta2=0.99", 400),
+        ],
+        minima: BEALE_MINIMA,
+    },
+    Preset {
+        name: "beale-steep",
+        shows: "TODO-beale-steep",
+        function: Some(BEALE),
+        start: &[4.0, 3.5],
+        runs: &[
+            ("adagrad:lr=0.1,initial_accumulator_value=1", 1000),
+            ("adadelta:rho=0.4,eps=0.0001", 1000),
+            ("adam:lr=0.1,beta2=0.99", 1000),
+        ],
+        minima: BEALE_MINIMA,
+    },
+    Preset {
+        name: "beale-smooth",
+        shows: "TODO-beale-smooth",
+        function: Some(BEALE),
+        start: &[4.0, 3.5],
+        runs: &[
+            ("adagrad:lr=0.1,initial_accumulator_value=1", 1000),
+            ("adadelta:rho=0.95,eps=0.0001", 1000),
+            ("adam:lr=0.05,beta2=0.99", 1000),
+        ],
+        minima: BEALE_MINIMA,
+    },
+    Preset {
+        name: "beale-long",
+        shows: "TODO-beale-long",
+        function: Some(BEALE),
+        start: &[4.0, 3.5],
+        runs: &[
+            ("adagrad:lr=0.1,initial_accumulator_value=1", 1500),
+            ("adadelta:rho=0.98,eps=0.0001", 1000),
+            ("adam:lr=0.05,beta2=0.99", 1500),
+        ],
+        minima: BEALE_MINIMA,
+    },
+    Preset {
+        name: "camel",
+        shows: "TODO-camel",
+        function: Some(CAMEL),
+        start: &[-0.5, -0.25],
+        runs: &[
+            ("adagrad:lr=0.1,initial_accumulator_value=1", 100),
+            ("adadelta:rho=0.5,eps=0.0001", 120),
+            ("adam:lr=0.1,beta2=0.99", 100),
+        ],
+        minima: CAMEL_MINIMA,
+    },
+    Preset {
+        name: "camel-trap",
+        shows: "TODO-camel-trap",
+        function: Some(CAMEL),
+        start: &[1.5, -0.8],
+        runs: &[
+            ("adagrad:lr=0.3,initial_accumulator_value=1", 100),
+            ("adadelta:rho=0.5,eps=1e-08", 120),
+            ("adam:lr=0.3,beta2=0.99", 100),
+        ],
+        minima: CAMEL_MINIMA,
+    },
+    Preset {
+        name: "camel-escape",
+        shows: "TODO-camel-escape",
+        function: Some(CAMEL),
+        start: &[1.5, -0.8],
+        runs: &[
+            ("adagrad:lr=0.3,initial_accumulator_value=1", 100),
+            ("adadelta:rho=0.5,eps=0.01", 120),
+            ("adam:lr=1.2,beta2=0.99", 100),
+        ],
+        minima: CAMEL_MINIMA,
+    },
+    Preset {
+        name: "bukin",
+        shows: "TODO-bukin",
+        function: Some("100*sqrt(abs(y-0.01*x^2))+0.01*abs(x+10)"),
+        start: &[-4.0, -4.0],
+        runs: &[
+            ("adagrad:lr=0.1,initial_accumulator_value=1", 500),
+            ("adadelta:rho=0.5,eps=0.0001", 500),
+            ("adam:lr=0.1,beta2=0.99", 500),
+        ],
+        minima: &[[-10.0, 1.0]],
+    },
+    Preset {
+        name: "rosenbrock",
+        shows: "TODO-rosenbrock",
+        function: Some("(1-x)^2+100*(y-x^2)^2"),
+        start: &[-1.5, 2.0],
+        runs: &[
+            ("sgd:lr=0.0002,momentum=0.9", 2000),
+            ("adagrad:lr=0.5", 2000),
+            ("rmsprop:lr=0.01", 2000),
+            ("adam:lr=0.05", 2000),
+        ],
+        minima: &[[1.0, 1.0]],
+    },
+    Preset {
+        name: "saddle",
+        shows: "TODO-saddle",
+        function: Some("x^2-y^2+y^4/8"),
+        start: &[-2.0, 0.0001],
+        runs: &[
+            ("sgd:lr=0.01", 400),
+            ("sgd:lr=0.01,momentum=0.9", 400),
+            ("adadelta:eps=0.0001", 400),
+            ("rmsprop:lr=0.02", 400),
+            ("adam:lr=0.05", 400),
+        ],
+        minima: &[[0.0, 2.0], [0.0, -2.0]],
+    },
+    Preset {
+        name: "regression",
+        shows: "TODO-regression",
+        function: None,
+        start: &[13.0, -15.0],
+        runs: &[
+            ("adagrad:lr=1,initial_accumulator_value=1e4", 1000),
+            ("adadelta:rho=0.5,eps=1e-6", 11000),
+            ("adam:lr=0.1,beta2=0.99", 1000),
+        ],
+        minima: &[],
+    },
+];

@@ -1,0 +1,171 @@
+//! Optimizers on one objective, from one start.
+
+use super::{Function, Point, Regression};
+use crate::error::{Result, refuse};
+use crate::optim::{Spec, Step};
+use rayon::prelude::*;
+
+/// Over all of a race's optimizers.
+const MAX_STEPS: usize = 3_000_000;
+const MAX_RUNS: usize = 20;
+
+#[derive(Clone)]
+pub enum Objective {
+    Function(Box<Function>),
+    Regression(Regression),
+}
+
+impl Objective {
+    pub fn variables(&self) -> [&'static str; 2] {
+        match self {
+            Self::Function(_) => ["x", "y"],
+            Self::Regression(_) => ["slope", "intercept"],
+        }
+    }
+
+    pub fn value(&self, point: Point) -> f64 {
+        match self {
+            Self::Function(function) => function.at(point).0,
+            Self::Regression(regression) => regression.loss(point),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Race {
+    pub title: String,
+    pub objective: Objective,
+    /// One number for each variable.
+    pub start: Vec<f64>,
+    /// Each optimizer with its number of steps.
+    pub runs: Vec<(Spec, usize)>,
+    /// The global minima, where they are known.
+    pub minima: Vec<Point>,
+}
+
+pub struct Path {
+    pub optim: Spec,
+    /// From step 0, the start, to the last step with a finite value.
+    pub points: Vec<Point>,
+    pub losses: Vec<f64>,
+    /// The step that overflowed or left the function's domain.
+    pub diverged_at: Option<usize>,
+}
+
+impl Path {
+    pub fn end(&self) -> Point {
+        self.points[self.points.len() - 1]
+    }
+
+    /// Whether it descends without gathering speed, and so shows the problem's own scale.
+    pub fn is_steady(&self) -> bool {
+        let (start, first_half) = (self.points[0], &self.points[..self.points.len().div_ceil(2)]);
+        self.diverged_at.is_none()
+            && self.losses.last() <= self.losses.first()
+            && reach(start, &self.points) <= 4.0 * reach(start, first_half)
+    }
+}
+
+/// How far `points` get from `start` along either axis.
+pub(super) fn reach(start: Point, points: &[Point]) -> f64 {
+    points
+        .iter()
+        .flat_map(|point| [0, 1].map(|axis| (point[axis] - start[axis]).abs()))
+        .fold(0.0, f64::max)
+}
+
+impl Race {
+    /// Three optimizers at rates that suit a function of about unit scale. It has no start yet.
+    pub fn over(function: Function) -> Result<Self> {
+        let runs = ["adagrad:lr=0.5", "adadelta:eps=0.0001", "adam:lr=0.05"]
+            .map(|spec| Ok((spec.parse()?, 1000)));
+        Ok(Self {
+            title: function.text().into(),
+            objective: Objective::Function(Box::new(function)),
+            start: Vec::new(),
+            runs: runs.into_iter().collect::<Result<_>>()?,
+            minima: Vec::new(),
+        })
+    }
+
+    pub fn is_curve(&self) -> bool {
+        self.start.len() == 1
+    }
+
+    pub fn start_point(&self) -> Point {
+        [self.start[0], self.start.get(1).copied().unwrap_or(0.0)]
+    }
+
+    pub fn run(&self) -> Result<Vec<Path>> {
+        let needs_y = match &self.objective {
+            Objective::Function(function) => function.uses_y(),
+            Objective::Regression(_) => true,
+        };
+        if !(1 + usize::from(needs_y)..=2).contains(&self.start.len()) {
+            refuse!(
+                "this function needs {}",
+                if needs_y { "--start X,Y, as in --start -1.5,2" } else { "--start X" }
+            );
+        }
+        if !self.start.iter().all(|coordinate| coordinate.abs() <= 1e100)
+            || !self.objective.value(self.start_point()).is_finite()
+        {
+            refuse!(
+                "the function has no finite value at the start {:?}; choose another --start",
+                self.start
+            );
+        }
+        let steps = self.runs.iter().fold(0usize, |sum, (_, steps)| sum.saturating_add(*steps));
+        if !(1..=MAX_STEPS).contains(&steps) || self.runs.len() > MAX_RUNS {
+            refuse!(
+                "a race takes up to {MAX_RUNS} optimizers, and from 1 to {MAX_STEPS} steps over all of them"
+            );
+        }
+        let follow = |(optim, steps): &(Spec, usize)| match &self.objective {
+            Objective::Function(function) => {
+                self.follow(optim, *steps, |point| function.at(point).1)
+            }
+            Objective::Regression(regression) => {
+                self.follow(optim, *steps, regression.batch_gradients())
+            }
+        };
+        Ok(self.runs.par_iter().map(follow).collect())
+    }
+
+    fn follow(
+        &self,
+        optim: &Spec,
+        steps: usize,
+        mut gradient_at: impl FnMut(Point) -> Point,
+    ) -> Path {
+        let (optimizer, mut point) = (optim.optimizer(), self.start_point());
+        let mut states = vec![vec![0.0; optimizer.state_count()]; self.start.len()];
+        let mut path = Path {
+            optim: optim.clone(),
+            points: vec![point],
+            losses: vec![self.objective.value(point)],
+            diverged_at: None,
+        };
+        for t in 1..=steps {
+            let gradient = gradient_at(point);
+            for (axis, state) in states.iter_mut().enumerate() {
+                point[axis] = optimizer.step_scalar(
+                    Step { lr: optim.lr(), t: t as f64 },
+                    point[axis],
+                    gradient[axis],
+                    state,
+                );
+            }
+            let loss = self.objective.value(point);
+            if !(loss.is_finite()
+                && point.iter().chain(states.iter().flatten()).all(|number| number.is_finite()))
+            {
+                path.diverged_at = Some(t);
+                break;
+            }
+            path.points.push(point);
+            path.losses.push(loss);
+        }
+        path
+    }
+}

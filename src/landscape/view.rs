@@ -1,0 +1,61 @@
+//! The part of the plane that a race's pictures show.
+
+use super::race::reach;
+use super::{Path, Point, Race};
+use crate::error::{Error, Result, refuse};
+
+#[derive(Clone, Copy, Debug)]
+pub struct View {
+    pub x: [f64; 2],
+    /// For a curve this is the function's value. If empty, it is fitted.
+    pub y: Option<[f64; 2]>,
+}
+
+impl View {
+    /// Holds the start, the known minima and the paths, less the far part of any runaway.
+    pub fn fit(race: &Race, paths: &[Path]) -> Self {
+        let start = race.start_point();
+        let steady =
+            paths.iter().filter(|path| path.is_steady()).map(|path| reach(start, &path.points));
+        let scale = steady
+            .chain([1.0, start[0].abs(), start[1].abs(), reach(start, &race.minima)])
+            .fold(0.0, f64::max);
+
+        let shown = paths.iter().flat_map(|path| {
+            let limit = scale * if reach(start, &path.points) <= 4.0 * scale { 4.0 } else { 1.5 };
+            path.points.iter().take_while(move |&&point| reach(start, &[point]) <= limit)
+        });
+        let shown: Vec<&Point> = shown.chain(&race.minima).collect();
+        let [x, y] = [0, 1].map(|axis| {
+            shown.iter().fold([start[axis]; 2], |[low, high], point| {
+                [low.min(point[axis]), high.max(point[axis])]
+            })
+        });
+        let longer = (x[1] - x[0]).max(y[1] - y[0]);
+        let longer = if longer > 1e-6 * scale { longer } else { 2.0 * scale };
+        let padded = |[low, high]: [f64; 2]| {
+            let margin = 0.15 * longer + (0.5 * longer - (high - low)).max(0.0) / 2.0;
+            [low - margin, high + margin]
+        };
+        Self { x: padded(x), y: (!race.is_curve()).then(|| padded(y)) }
+    }
+}
+
+impl std::str::FromStr for View {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let numbers: Vec<f64> = text
+            .split([',', ':'])
+            .map(|number| number.trim().parse().unwrap_or(f64::NAN))
+            .collect();
+        let is_span = |&[low, high]: &[f64; 2]| {
+            high - low > (1e-9 * low.abs()).max(1e-100) && high - low < 1e100
+        };
+        match numbers.as_chunks() {
+            (&[x], []) if is_span(&x) => Ok(Self { x, y: None }),
+            (&[x, y], []) if is_span(&x) && is_span(&y) => Ok(Self { x, y: Some(y) }),
+            _ => refuse!("give XMIN,XMAX or XMIN,XMAX,YMIN,YMAX, each minimum below its maximum"),
+        }
+    }
+}

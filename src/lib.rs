@@ -1,0 +1,21 @@
+//! Trains a small network on MNIST with [burn], with optimizers that equal PyTorch's, and compares
+//! them fairly.
+//!
+//! - [`optim`] has the optimizers, for any burn model.
+//! - [`train`] makes one run, [`compare`] many, and [`report`] draws their results.
+//! - [`landscape`] races the same optimizers over test functions.
+
+pub mod compare;
+pub mod data;
+pub mod device;
+mod error;
+pub mod files;
+pub mod kernels;
+pub mod landscape;
+pub mod model;
+pub mod optim;
+pub mod random;
+pub mod report;
+pub mod train;
+
+pub use error::{At, Error, Result};

@@ -1,0 +1,139 @@
+//! A network's numbers on the host: drawn from a seed, or on their way to and from a file.
+
+use super::tensor_file::Tensors;
+use crate::device::read_failure;
+use crate::error::Result;
+use crate::random::{Random, Stream};
+use burn::tensor::{Device, Tensor, TensorData};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LayerWeights {
+    /// [inputs, outputs], as burn has it. PyTorch has the transpose.
+    pub weight: Vec<f32>,
+    pub bias: Vec<f32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Weights {
+    pub layers: Vec<LayerWeights>,
+}
+
+impl LayerWeights {
+    /// Inputs and outputs.
+    pub fn shape(&self) -> [usize; 2] {
+        [self.weight.len() / self.bias.len(), self.bias.len()]
+    }
+
+    pub fn tensors(&self, device: &Device) -> (Tensor<2>, Tensor<1>) {
+        let weight = TensorData::new(self.weight.clone(), self.shape());
+        (Tensor::from_data(weight, device), Tensor::from_data(self.bias.as_slice(), device))
+    }
+}
+
+impl Weights {
+    /// The first layer's weights are Xavier-uniform. The rest is as in PyTorch's `Linear`.
+    pub fn initial(widths: &[usize], seed: u64) -> Self {
+        let mut random = Random::new(seed, Stream::Weights);
+        let mut draw = |count: usize, bound: f64| {
+            (0..count).map(|_| random.uniform(-bound, bound) as f32).collect()
+        };
+        let layer = |(index, shape): (usize, &[usize])| {
+            let (inputs, outputs) = (shape[0], shape[1]);
+            let default = (1.0 / inputs as f64).sqrt();
+            let xavier = (6.0 / (inputs + outputs) as f64).sqrt();
+            LayerWeights {
+                weight: draw(inputs * outputs, if index == 0 { xavier } else { default }),
+                bias: draw(outputs, default),
+            }
+        };
+        Self { layers: widths.windows(2).enumerate().map(layer).collect() }
+    }
+
+    /// From each layer's weight and bias on a device.
+    pub fn read(layers: impl Iterator<Item = (Tensor<2>, Tensor<1>)>) -> Result<Self> {
+        let floats = |data: Result<TensorData, _>| {
+            data.map_err(read_failure)?.try_into_vec().map_err(read_failure)
+        };
+        let layer = |(weight, bias): (Tensor<2>, Tensor<1>)| {
+            Ok(LayerWeights {
+                weight: floats(weight.try_into_data())?,
+                bias: floats(bias.try_into_data())?,
+            })
+        };
+        Ok(Self { layers: layers.map(layer).collect::<Result<_>>()? })
+    }
+
+    /// The number of inputs, then each layer's number of outputs.
+    pub fn widths(&self) -> Vec<usize> {
+        std::iter::once(self.layers[0].shape()[0])
+            .chain(self.layers.iter().map(|layer| layer.bias.len()))
+            .collect()
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = f32> {
+        self.layers.iter().flat_map(|layer| layer.weight.iter().chain(&layer.bias)).copied()
+    }
+
+    /// Adds `{prefix}l1.weight`, `{prefix}l1.bias` and so on, in PyTorch's layout.
+    pub(crate) fn store(&self, prefix: &str, tensors: &mut Tensors) {
+        for (layer, number) in self.layers.iter().zip(1..) {
+            let [inputs, outputs] = layer.shape();
+            tensors.insert(
+                format!("{prefix}l{number}.weight"),
+                (vec![outputs, inputs], transposed(&layer.weight, outputs)),
+            );
+            tensors.insert(format!("{prefix}l{number}.bias"), (vec![outputs], layer.bias.clone()));
+        }
+    }
+
+    /// Reads the layers under `prefix` in the order of the numbers in their names, so `fc1, fc2`
+    /// and `nn.Sequential`'s `0, 2` work as `l1, l2` do.
+    pub(crate) fn load(prefix: &str, tensors: &Tensors) -> Result<Self, String> {
+        let mut names = Vec::new();
+        for name in tensors.keys().filter(|name| name.starts_with(prefix)) {
+            match name.rsplit_once('.') {
+                Some((layer, "weight" | "bias")) => names.push(layer),
+                _ => {
+                    return Err(format!(
+                        "it holds `{name}`, which is not a linear layer's weight or bias"
+                    ));
+                }
+            }
+        }
+        let number = |name: &str| {
+            name.rsplit(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse::<u64>().ok())
+        };
+        names.dedup();
+        names.sort_by_key(|name| number(name).unwrap_or(u64::MAX));
+
+        let mut layers: Vec<LayerWeights> = Vec::new();
+        for name in names {
+            let get = |part| {
+                tensors
+                    .get(&format!("{name}.{part}"))
+                    .ok_or_else(|| format!("it has no `{name}.{part}`"))
+            };
+            let ((shape, weight), (bias_shape, bias)) = (get("weight")?, get("bias")?);
+            let inputs = match shape[..] {
+                [outputs, inputs] if bias_shape[..] == [outputs] && !weight.is_empty() => inputs,
+                _ => {
+                    return Err(format!(
+                        "`{name}` has weight {shape:?} and bias {bias_shape:?}, not [outputs, inputs] and [outputs]"
+                    ));
+                }
+            };
+            if let Some(before) = layers.last().filter(|before| before.bias.len() != inputs) {
+                return Err(format!(
+                    "`{name}` takes {inputs} inputs, but the layer before it gives {}; name the layers l1, l2, …",
+                    before.bias.len()
+                ));
+            }
+            layers.push(LayerWeights { weight: transposed(weight, inputs), bias: bias.clone() });
+        }
+        if layers.is_empty() { Err("it holds no layers".into()) } else { Ok(Self { layers }) }
+    }
+}
+
+fn transposed(matrix: &[f32], columns: usize) -> Vec<f32> {
+    (0..columns).flat_map(|column| matrix[column..].iter().step_by(columns)).copied().collect()
+}

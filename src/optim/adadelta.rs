@@ -1,0 +1,49 @@
+use super::{Rule, Step, Value};
+use serde::{Deserialize, Serialize};
+
+/// Zeiler (2012), Algorithm 1. The step has the units of the weight.
+///
+/// ```text
+/// E[g²] ← ρ·E[g²] + (1 − ρ)·g²
+/// Δ     = √(E[Δ²] + ε) / √(E[g²] + ε) · g
+/// E[Δ²] ← ρ·E[Δ²] + (1 − ρ)·Δ²
+/// w     ← w − lr·Δ
+/// ```
+///
+/// ```
+/// use gradrace::optim::{Adadelta, Rule, Step};
+///
+/// // The first step is √(ε / (1 − ρ)), so ε sets the pace at the start.
+/// let step = Step { lr: 1.0, t: 1.0 };
+/// let (weight, _) = Adadelta::default().update(step, 1.0_f64, 50.0, [0.0; 2]);
+/// assert!((weight - 0.996838).abs() < 1e-6);
+/// ```
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Adadelta {
+    pub rho: f64,
+    pub eps: f64,
+    pub weight_decay: f64,
+}
+
+impl Default for Adadelta {
+    fn default() -> Self {
+        Self { rho: 0.9, eps: 1e-6, weight_decay: 0.0 }
+    }
+}
+
+impl Rule<2> for Adadelta {
+    #[inline(always)]
+    fn update<V: Value>(
+        &self,
+        step: Step,
+        weight: V,
+        grad: V,
+        [grad_sq, delta_sq]: [V; 2],
+    ) -> (V, [V; 2]) {
+        let grad = grad.with_l2(weight, self.weight_decay);
+        let grad_sq = grad_sq.decay_towards(grad.square(), self.rho);
+        let delta = grad * ((delta_sq + self.eps) / (grad_sq + self.eps)).sqrt();
+        let delta_sq = delta_sq.decay_towards(delta.square(), self.rho);
+        (weight - delta * step.lr, [grad_sq, delta_sq])
+    }
+}

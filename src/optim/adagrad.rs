@@ -1,0 +1,49 @@
+use super::{Rule, Step, Value};
+use serde::{Deserialize, Serialize};
+
+/// Duchi, Hazan and Singer (2011), the diagonal form. Each weight slows as its gradients add up.
+///
+/// ```text
+/// s ← s + g²
+/// w ← w − lr / (1 + (t − 1)·lr_decay) · g / (√(s₀ + s) + ε)
+/// ```
+///
+/// ```
+/// use gradrace::optim::{Adagrad, Rule, Step};
+///
+/// // The sum includes this gradient, so the first step has length lr.
+/// let step = Step { lr: 0.1, t: 1.0 };
+/// let (weight, _) = Adagrad::default().update(step, 1.0_f64, 50.0, [0.0; 1]);
+/// assert!((weight - 0.9).abs() < 1e-6);
+/// ```
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Adagrad {
+    pub eps: f64,
+    /// s₀
+    pub initial_accumulator_value: f64,
+    pub lr_decay: f64,
+    pub weight_decay: f64,
+}
+
+impl Default for Adagrad {
+    fn default() -> Self {
+        Self { eps: 1e-10, initial_accumulator_value: 0.0, lr_decay: 0.0, weight_decay: 0.0 }
+    }
+}
+
+impl Rule<1> for Adagrad {
+    #[inline(always)]
+    fn update<V: Value>(
+        &self,
+        step: Step,
+        weight: V,
+        grad: V,
+        [grad_sq_sum]: [V; 1],
+    ) -> (V, [V; 1]) {
+        let grad = grad.with_l2(weight, self.weight_decay);
+        let lr = step.lr / (1.0 + (step.t - 1.0) * self.lr_decay);
+        let grad_sq_sum = grad_sq_sum + grad.square();
+        let norm = (grad_sq_sum + self.initial_accumulator_value).sqrt();
+        (weight - grad / (norm + self.eps) * lr, [grad_sq_sum])
+    }
+}

@@ -1,0 +1,50 @@
+use super::{Rule, Step, Value};
+use serde::{Deserialize, Serialize};
+
+/// Kingma and Ba (2015), Algorithm 1.
+///
+/// ```text
+/// m ← β₁·m + (1 − β₁)·g          m̂ = m / (1 − β₁ᵗ)
+/// v ← β₂·v + (1 − β₂)·g²         v̂ = v / (1 − β₂ᵗ)
+/// w ← w − lr·m̂ / (√v̂ + ε)
+/// ```
+///
+/// ```
+/// use gradrace::optim::{Adam, Rule, Step};
+///
+/// // Bias correction gives the first step the length lr.
+/// let step = Step { lr: 0.1, t: 1.0 };
+/// let (weight, _) = Adam::default().update(step, 1.0_f64, 50.0, [0.0; 2]);
+/// assert!((weight - 0.9).abs() < 1e-6);
+/// ```
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Adam {
+    pub beta1: f64,
+    pub beta2: f64,
+    pub eps: f64,
+    pub weight_decay: f64,
+}
+
+impl Default for Adam {
+    fn default() -> Self {
+        Self { beta1: 0.9, beta2: 0.999, eps: 1e-8, weight_decay: 0.0 }
+    }
+}
+
+impl Rule<2> for Adam {
+    #[inline(always)]
+    fn update<V: Value>(
+        &self,
+        step: Step,
+        weight: V,
+        grad: V,
+        [mean, grad_sq]: [V; 2],
+    ) -> (V, [V; 2]) {
+        let grad = grad.with_l2(weight, self.weight_decay);
+        let mean = mean.decay_towards(grad, self.beta1);
+        let grad_sq = grad_sq.decay_towards(grad.square(), self.beta2);
+        let mean_hat = mean / (1.0 - self.beta1.powf(step.t));
+        let grad_sq_hat = grad_sq / (1.0 - self.beta2.powf(step.t));
+        (weight - mean_hat / (grad_sq_hat.sqrt() + self.eps) * step.lr, [mean, grad_sq])
+    }
+}

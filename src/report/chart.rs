@@ -1,0 +1,258 @@
+//! A chart with two axes. Training curves and landscapes are both drawn on it.
+
+use super::axis::Axis;
+use super::style::{GREY, Style};
+use super::svg::{self, Pixel};
+
+/// The most points drawn for one line. Longer ones are thinned.
+const MAX_POINTS: usize = 4000;
+const LEGEND_ROW: f64 = 20.0;
+
+#[derive(Clone)]
+pub struct Series {
+    pub label: String,
+    pub style: Style,
+    pub points: Vec<[f64; 2]>,
+    /// Empty, or a `[low, high]` for each point.
+    pub band: Vec<[f64; 2]>,
+    /// Whether each point gets a dot.
+    pub dotted: bool,
+    /// The entry of a page's legend that toggles it.
+    pub key: usize,
+}
+
+impl Series {
+    pub fn new(label: impl ToString, style: Style, points: Vec<[f64; 2]>) -> Self {
+        Self {
+            label: label.to_string(),
+            style,
+            dotted: points.len() == 1,
+            points,
+            band: Vec::new(),
+            key: 0,
+        }
+    }
+}
+
+pub struct Chart {
+    pub title: String,
+    pub x: Axis,
+    pub y: Axis,
+    pub series: Vec<Series>,
+    /// Points to mark with a star.
+    pub stars: Vec<[f64; 2]>,
+}
+
+/// A chart laid out at one size.
+pub struct Frame<'a> {
+    pub chart: &'a Chart,
+    /// The whole picture, with the legend.
+    pub size: Pixel,
+    /// The plot area's top left corner and its size.
+    pub corner: Pixel,
+    pub area: Pixel,
+    /// Where each series' legend entry starts. None on a page, which has one legend for all.
+    legend: Vec<Pixel>,
+}
+
+/// Charts side by side, as a file.
+pub fn figure(charts: &[Chart]) -> String {
+    let width = if charts.len() == 1 { 720.0 } else { 500.0 };
+    let (mut body, mut height) = (String::new(), 0.0f64);
+    for (index, chart) in charts.iter().enumerate() {
+        let frame = Frame::with_legend(chart, [width, 400.0], 0.0);
+        body += &format!(
+            r#"<g transform="translate({} 0)">{}</g>"#,
+            width * index as f64,
+            frame.draw()
+        );
+        height = height.max(frame.size[1]);
+    }
+    svg::document([width * charts.len() as f64, height], &body)
+}
+
+/// Every so many of `items`, and the last. The stride is odd so that a zigzag stays one.
+pub fn thinned<T>(items: &[T]) -> impl Iterator<Item = &T> {
+    items.iter().step_by(items.len().div_ceil(MAX_POINTS) | 1).chain(items.last())
+}
+
+impl<'a> Frame<'a> {
+    /// `aside` is room kept free to the right of the plot.
+    pub fn new(chart: &'a Chart, size: Pixel, aside: f64) -> Self {
+        let ticks = chart.y.ticks(7).into_iter().map(|(_, label)| svg::width_of(&label));
+        let left = ticks.fold(24.0, f64::max) + if chart.y.label.is_empty() { 18.0 } else { 36.0 };
+        Self {
+            chart,
+            size,
+            corner: [left, 36.0],
+            area: [size[0] - left - 20.0 - aside, size[1] - 82.0],
+            legend: Vec::new(),
+        }
+    }
+
+    pub fn with_legend(chart: &'a Chart, size: Pixel, aside: f64) -> Self {
+        let mut frame = Self::new(chart, size, aside);
+        let [mut x, mut y] = [frame.corner[0], size[1] + 6.0];
+        for series in &chart.series {
+            let width = 48.0 + svg::width_of(&series.label);
+            if x > frame.corner[0] && x + width > size[0] {
+                [x, y] = [frame.corner[0], y + LEGEND_ROW];
+            }
+            frame.legend.push([x, y]);
+            x += width;
+        }
+        frame.size[1] = y + LEGEND_ROW;
+        frame
+    }
+
+    pub fn pixel(&self, [x, y]: [f64; 2]) -> Pixel {
+        // Far points are drawn nearer along the same bearing: renderers drop huge coordinates.
+        let offsets = [self.chart.x.fraction(x) - 0.5, 0.5 - self.chart.y.fraction(y)]
+            .map(|offset| offset.clamp(-1e300, 1e300));
+        let shrink = (offsets[0].abs().max(offsets[1].abs()) / 50.0).max(1.0);
+        let offsets = if offsets[1].abs() == 1e300 {
+            [offsets[0].clamp(-50.0, 50.0), 50f64.copysign(offsets[1])]
+        } else {
+            offsets.map(|offset| offset / shrink)
+        };
+        [0, 1].map(|axis| self.corner[axis] + (offsets[axis] + 0.5) * self.area[axis])
+    }
+
+    /// `body`, cut off at the plot area's edges.
+    pub fn clipped(&self, body: &str) -> String {
+        let ([x, y], [width, height]) = (self.corner, self.area);
+        format!(
+            r#"<svg x="{x}" y="{y}" width="{width}" height="{height}" viewBox="{x} {y} {width} {height}">{body}</svg>"#
+        )
+    }
+
+    pub fn draw(&self) -> String {
+        let lines: String = self.chart.series.iter().map(|series| self.series(series)).collect();
+        self.grid() + &self.clipped(&lines) + &self.off_scale() + &self.surround() + &self.stars()
+    }
+
+    fn x_ticks(&self) -> impl Iterator<Item = (f64, String)> {
+        let ticks = self.chart.x.ticks((self.area[0] / 55.0) as usize).into_iter();
+        ticks.map(|(x, label)| (self.corner[0] + self.chart.x.fraction(x) * self.area[0], label))
+    }
+
+    fn y_ticks(&self) -> impl Iterator<Item = (f64, String)> {
+        self.chart.y.ticks(7).into_iter().map(|(y, label)| {
+            (self.corner[1] + (1.0 - self.chart.y.fraction(y)) * self.area[1], label)
+        })
+    }
+
+    pub fn grid(&self) -> String {
+        let ([left, top], [width, height]) = (self.corner, self.area);
+        let upright = self.x_ticks().map(|(x, _)| [[x, top], [x, top + height]]);
+        let level = self.y_ticks().map(|(y, _)| [[left, y], [left + width, y]]);
+        upright.chain(level).map(|ends| svg::line(ends, r##"stroke="#e8e8e8""##)).collect()
+    }
+
+    /// The title, the border, the axes' labels and the legend.
+    pub fn surround(&self) -> String {
+        let (chart, [left, top], [width, height]) = (self.chart, self.corner, self.area);
+        let mut parts = vec![
+            svg::heading([left, 23.0], &svg::fitted(&chart.title, (self.size[0] - left) * 0.9)),
+            svg::rect(
+                self.corner,
+                self.area,
+                &format!(r#"class="plot" fill="none" stroke="{GREY}""#),
+            ),
+            svg::text([left + width / 2.0, top + height + 37.0], "middle", "", &chart.x.label),
+            svg::text(
+                [-top - height / 2.0, 19.0],
+                "middle",
+                r#"transform="rotate(-90)""#,
+                &chart.y.label,
+            ),
+        ];
+        parts.extend(
+            self.x_ticks()
+                .map(|(x, label)| svg::text([x, top + height + 18.0], "middle", "", &label)),
+        );
+        parts.extend(
+            self.y_ticks().map(|(y, label)| svg::text([left - 6.0, y + 4.5], "end", "", &label)),
+        );
+        for (series, &[x, y]) in chart.series.iter().zip(&self.legend) {
+            parts.push(svg::line([[x, y], [x + 28.0, y]], &series.style.stroke(2.5)));
+            parts.push(svg::text(
+                [x + 34.0, y + 4.5],
+                "start",
+                "",
+                &svg::fitted(&series.label, self.size[0] - x - 34.0),
+            ));
+        }
+        parts.concat()
+    }
+
+    pub fn stars(&self) -> String {
+        let star = |&point: &[f64; 2]| {
+            let [x, y] = self.pixel(point);
+            let tip = |index: u8| {
+                let (angle, radius) = (
+                    f64::from(index) * std::f64::consts::PI / 5.0,
+                    if index.is_multiple_of(2) { 9.0 } else { 3.8 },
+                );
+                [x + radius * angle.sin(), y - radius * angle.cos()]
+            };
+            svg::line((0..=10).map(tip), r#"stroke="white" stroke-width="0.8""#)
+        };
+        self.clipped(&self.chart.stars.iter().map(star).collect::<String>())
+    }
+
+    fn series(&self, series: &Series) -> String {
+        let (colour, points) = (series.style.colour, &series.points);
+        let mut body = String::new();
+        if series.band.len() > 1 {
+            let edge = |side: usize| {
+                points
+                    .iter()
+                    .zip(&series.band)
+                    .map(move |(point, band)| self.pixel([point[0], band[side]]))
+            };
+            body += &svg::line(
+                edge(0).chain(edge(1).rev()),
+                &format!(r#"fill="{colour}" opacity="0.14""#),
+            );
+        }
+        body +=
+            &svg::line(thinned(points).map(|&point| self.pixel(point)), &series.style.stroke(2.0));
+        body.extend(
+            points
+                .iter()
+                .filter(|_| series.dotted)
+                .map(|&point| svg::dot(self.pixel(point), 4.0, colour)),
+        );
+        format!(r#"<g class="series" data-key="{}">{body}</g>"#, series.key)
+    }
+
+    /// Names the lines that the plot would not show at all.
+    fn off_scale(&self) -> String {
+        let hidden = self.chart.series.iter().filter(|series| {
+            series.points.iter().all(|point| self.chart.y.fraction(point[1]) < 0.0)
+        });
+        let ends = hidden.filter_map(|series| Some((series, series.points.last()?)));
+        let note = |(row, (series, last)): (usize, (&Series, &[f64; 2]))| {
+            let at = [
+                self.corner[0] + self.area[0] - 6.0,
+                self.corner[1] + self.area[1] - 8.0 - 17.0 * row as f64,
+            ];
+            let words = format!(
+                "▼ {} ends at {}",
+                svg::fitted(&series.label, self.area[0] - 150.0),
+                self.chart.y.format(last[1])
+            );
+            svg::text(
+                at,
+                "end",
+                &format!(
+                    r#"class="series" data-key="{}" fill="{}""#,
+                    series.key, series.style.colour
+                ),
+                &words,
+            )
+        };
+        ends.take(8).enumerate().map(note).collect()
+    }
+}

@@ -1,0 +1,200 @@
+//! Where a model goes wrong, and what it has learnt to look for.
+
+use super::{Table, percent, svg};
+use crate::data::Images;
+use crate::error::{At, Result};
+use crate::files;
+use crate::model::{Classifier, Evaluation};
+use data_encoding::BASE64;
+use image::{DynamicImage, ImageFormat, ImageResult, Rgb, RgbImage};
+use std::io::Cursor;
+use std::path::Path;
+
+const MOST_MISTAKES: usize = 40;
+const MOST_UNITS: usize = 100;
+const TILES_ACROSS: usize = 10;
+const TILE: f64 = 84.0;
+const BLUE: [f64; 3] = [0.0, 114.0, 178.0];
+const RED: [f64; 3] = [213.0, 94.0, 0.0];
+
+/// The confusion matrix, with each class's accuracy at the end of its row.
+pub fn confusion_table(evaluation: &Evaluation) -> Table {
+    let labels = evaluation.labels.iter().map(u8::to_string);
+    let row = |(label, (counts, accuracy)): (String, (&Vec<usize>, &Option<f64>))| {
+        let counts =
+            counts.iter().map(|&count| if count == 0 { ".".into() } else { count.to_string() });
+        [label].into_iter().chain(counts).chain([accuracy.map_or("-".into(), percent)]).collect()
+    };
+    Table {
+        caption: "Rows are true labels, and columns predicted ones.".into(),
+        header: [String::new()]
+            .into_iter()
+            .chain(labels.clone())
+            .chain(["accuracy".into()])
+            .collect(),
+        rows: labels
+            .zip(evaluation.confusion.iter().zip(&evaluation.accuracy_by_class))
+            .map(row)
+            .collect(),
+    }
+}
+
+/// Writes `confusion.svg`, `mistakes.svg` and `weights.svg`.
+pub fn write_evaluation(
+    model: &Classifier,
+    images: &Images,
+    evaluation: &Evaluation,
+    folder: &Path,
+) -> Result<()> {
+    std::fs::create_dir_all(folder).at(folder)?;
+    files::write(&folder.join("confusion.svg"), confusion(evaluation))?;
+    files::write(&folder.join("mistakes.svg"), mistakes(images, evaluation).at(folder)?)?;
+    files::write(&folder.join("weights.svg"), weights(model, images.size).at(folder)?)
+}
+
+/// `colour` at `strength` from 0 to 1 on white.
+fn tint(colour: [f64; 3], strength: f64) -> [u8; 3] {
+    colour.map(|channel| (255.0 + (channel - 255.0) * strength) as u8)
+}
+
+fn confusion(evaluation: &Evaluation) -> String {
+    let (matrix, classes) = (&evaluation.confusion, evaluation.labels.len());
+    let cell = if classes <= 12 { 46.0 } else { 34.0 };
+    let ([left, top], side) = ([64.0, 84.0], cell * classes as f64);
+    let cells = || {
+        matrix.iter().enumerate().flat_map(|(row, counts)| {
+            counts.iter().enumerate().map(move |(column, &count)| (row, column, count))
+        })
+    };
+    let most = |right: bool| {
+        cells()
+            .filter(|&(row, column, _)| (row == column) == right)
+            .map(|(.., count)| count)
+            .max()
+            .unwrap_or(0)
+            .max(1)
+    };
+    let (most_right, most_wrong) = (most(true), most(false));
+
+    let mut body = svg::heading(
+        [16.0, 26.0],
+        &format!(
+            "Confusion matrix: {} of {} right",
+            percent(evaluation.accuracy),
+            evaluation.count
+        ),
+    );
+    body += &svg::text([left + side / 2.0, 54.0], "middle", "", "predicted label");
+    body +=
+        &svg::text([-top - side / 2.0, 26.0], "middle", r#"transform="rotate(-90)""#, "true label");
+    for (index, label) in evaluation.labels.iter().enumerate() {
+        let middle = cell * (index as f64 + 0.5);
+        body += &svg::text([left + middle, top - 8.0], "middle", "", &label.to_string());
+        body += &svg::text([left - 8.0, top + middle + 4.5], "end", "", &label.to_string());
+    }
+    for (row, column, count) in cells() {
+        // Mistakes have a scale of their own, or they would all look white.
+        let (colour, most) = if row == column { (BLUE, most_right) } else { (RED, most_wrong) };
+        let [red, green, blue] = tint(colour, 0.6 * count as f64 / most as f64);
+        let [x, y] = [left + cell * column as f64, top + cell * row as f64];
+        body += &svg::rect(
+            [x, y],
+            [cell; 2],
+            &format!(r##"fill="rgb({red},{green},{blue})" stroke="#dddddd""##),
+        );
+        if count > 0 {
+            body += &svg::text(
+                [x + cell / 2.0, y + cell / 2.0 + 4.5],
+                "middle",
+                "",
+                &count.to_string(),
+            );
+        }
+    }
+    svg::document([(left + side + 20.0).max(420.0), top + side + 20.0], &body)
+}
+
+fn mistakes(images: &Images, evaluation: &Evaluation) -> ImageResult<String> {
+    let predictions = &evaluation.predictions;
+    let mut wrong: Vec<usize> = (0..images.count())
+        .filter(|&index| predictions[index].label != images.labels[index])
+        .collect();
+    wrong.sort_by(|&a, &b| predictions[b].probability.total_cmp(&predictions[a].probability));
+    let tile = |&index: &usize| {
+        let prediction = predictions[index];
+        (
+            images.picture(index).into(),
+            vec![
+                format!("{} → {}", images.labels[index], prediction.label),
+                percent(prediction.probability.into()),
+                format!("row {}", index + 1),
+            ],
+        )
+    };
+    let title = format!(
+        "The {} most confident of {} mistakes: true → predicted",
+        wrong.len().min(MOST_MISTAKES),
+        wrong.len()
+    );
+    sheet(&title, wrong.iter().take(MOST_MISTAKES).map(tile).collect())
+}
+
+fn weights(model: &Classifier, size: [usize; 2]) -> ImageResult<String> {
+    let layer = &model.weights.layers[0];
+    let ([height, width], units) = (size.map(|side| side as u32), layer.bias.len());
+    let tile = |unit: usize| {
+        let weight = |pixel: u32| f64::from(layer.weight[pixel as usize * units + unit]);
+        let largest =
+            (0..width * height).map(|pixel| weight(pixel).abs()).fold(f64::MIN_POSITIVE, f64::max);
+        let picture = RgbImage::from_fn(width, height, |x, y| {
+            let share = weight(y * width + x) / largest;
+            Rgb(tint(if share > 0.0 { RED } else { BLUE }, share.abs()))
+        });
+        let is_output = model.weights.layers.len() == 1;
+        let name = if is_output {
+            format!("label {}", usize::from(model.description.classes.first) + unit)
+        } else {
+            format!("unit {unit}")
+        };
+        (picture.into(), vec![name])
+    };
+    let title = format!(
+        "First-layer weights of {} of {units} units: red is positive, blue negative",
+        units.min(MOST_UNITS)
+    );
+    sheet(&title, (0..units.min(MOST_UNITS)).map(tile).collect())
+}
+
+/// Pictures in rows, each over its lines of text.
+fn sheet(title: &str, tiles: Vec<(DynamicImage, Vec<String>)>) -> ImageResult<String> {
+    let pitch =
+        [TILE + 8.0, TILE + 12.0 + 16.0 * tiles.first().map_or(0, |(_, lines)| lines.len()) as f64];
+    let mut body = svg::heading([16.0, 26.0], title);
+    for (index, (picture, lines)) in tiles.iter().enumerate() {
+        let [x, y] = [
+            16.0 + pitch[0] * (index % TILES_ACROSS) as f64,
+            42.0 + pitch[1] * (index / TILES_ACROSS) as f64,
+        ];
+        let mut png = Cursor::new(Vec::new());
+        picture.write_to(&mut png, ImageFormat::Png)?;
+        let data = BASE64.encode(png.get_ref());
+        body += &format!(
+            r#"<image x="{x}" y="{y}" width="{TILE}" height="{TILE}" style="image-rendering:pixelated" href="data:image/png;base64,{data}"/>"#
+        );
+        for (line, text) in lines.iter().enumerate() {
+            body += &svg::text(
+                [x + TILE / 2.0, y + TILE + 16.0 * (line + 1) as f64],
+                "middle",
+                "",
+                text,
+            );
+        }
+    }
+    Ok(svg::document(
+        [
+            24.0 + pitch[0] * TILES_ACROSS as f64,
+            48.0 + pitch[1] * tiles.len().div_ceil(TILES_ACROSS) as f64,
+        ],
+        &body,
+    ))
+}
