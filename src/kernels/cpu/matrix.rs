@@ -39,6 +39,15 @@ impl Row {
         }
     }
 
+    /// Writes its first `width` values, and perhaps the rest after them.
+    #[inline(always)]
+    pub fn spill_into(&self, values: &mut [f32], width: usize) {
+        match values.first_chunk_mut::<PANEL>() {
+            Some(whole) => *whole = self.0,
+            None => values[..width].copy_from_slice(&self.0[..width]),
+        }
+    }
+
     #[inline(always)]
     pub fn add<S: Simd>(&mut self, simd: S, other: &Self) {
         for vector in 0..PANEL / LANES {

@@ -5,10 +5,13 @@
 //! memory, so the results do not depend on how the work is cut, nor on the number of threads.
 
 mod dense;
+mod floats;
 mod math;
 mod matrix;
+mod pixels;
 mod samples;
 mod sparse;
+mod threads;
 mod transpose;
 mod update;
 mod weights;
@@ -19,14 +22,13 @@ pub use update::{LaneRule, Lanes, update, update_slices};
 use super::{Activation, Engine, Gradient, Network, Totals, bias_of, pieces};
 use crate::data::Data;
 use crate::error::Result;
-use burn::backend::Flex;
-use burn::backend::flex::FlexTensor;
-use burn::tensor::{DType, Tensor};
 use fearless_simd::Level;
+use floats::Floats;
 use matrix::LANES;
-use rayon::prelude::*;
+use pixels::Pixels;
 use samples::Chunk;
 use std::ops::Range;
+use threads::each;
 use weights::Block;
 
 /// Fewer images do not pay for a task's pass over the weights; more leave the cache.
@@ -36,6 +38,7 @@ const CHUNK_ROWS: Range<usize> = 32..256;
 struct Step<'a> {
     level: Level,
     data: &'a Data,
+    pixels: &'a Pixels,
     activation: Activation,
     /// The number of inputs, then each layer's number of outputs.
     widths: &'a [usize],
@@ -46,13 +49,14 @@ struct Step<'a> {
 
 pub struct CpuEngine {
     data: Data,
+    pixels: Pixels,
     level: Level,
     order: Vec<usize>,
     outcomes: Vec<Outcome>,
     chunks: Vec<Chunk>,
     blocks: Vec<Block>,
     /// Each layer's last gradient, whose memory is reused once the optimizer has let go of it.
-    gradients: Vec<[FlexTensor; 2]>,
+    gradients: Vec<[Floats; 2]>,
     widths: Vec<usize>,
 }
 
@@ -64,7 +68,17 @@ impl CpuEngine {
     /// With a chosen instruction set in place of the best that this processor has.
     pub fn with_level(data: Data, level: Level) -> Self {
         let (order, outcomes, chunks, blocks, gradients, widths) = Default::default();
-        Self { data, level, order, outcomes, chunks, blocks, gradients, widths }
+        Self {
+            pixels: Pixels::new(data.images.clone()),
+            data,
+            level,
+            order,
+            outcomes,
+            chunks,
+            blocks,
+            gradients,
+            widths,
+        }
     }
 
     /// One for each position of the order.
@@ -81,22 +95,23 @@ impl CpuEngine {
         }
         if learn && self.blocks.is_empty() {
             self.blocks = Block::cover(&self.widths, threads);
-            let zeros = |shape: &[usize]| FlexTensor::zeros(shape.to_vec().into(), DType::F32);
+            let zeros = |shape: &[usize]| Floats::zeros(shape.to_vec().into());
             self.gradients =
                 self.widths.windows(2).map(|shape| [zeros(shape), zeros(&shape[1..])]).collect();
         }
         let parameters: Vec<_> = network
             .layers
             .iter()
-            .map(|layer| [contiguous(layer.weight.val()), contiguous(bias_of(layer))])
+            .map(|layer| [Floats::of(layer.weight.val()), Floats::of(bias_of(layer))])
             .collect();
         let step = Step {
             level: self.level,
             data: &self.data,
+            pixels: &self.pixels,
             activation: network.activation,
             widths: &self.widths,
-            weights: parameters.iter().map(|[weight, _]| weight.storage()).collect(),
-            biases: parameters.iter().map(|[_, bias]| bias.storage()).collect(),
+            weights: parameters.iter().map(|[weight, _]| weight.values()).collect(),
+            biases: parameters.iter().map(|[_, bias]| bias.values()).collect(),
         };
 
         let rows = positions
@@ -114,8 +129,10 @@ impl CpuEngine {
             let images = self.order[slab.clone()]
                 .chunks(rows)
                 .zip(self.outcomes[slab.clone()].chunks_mut(rows));
-            each(self.chunks.iter_mut().zip(images).collect(), |(chunk, (images, outcomes))| {
-                chunk.run(&step, images, outcomes, share);
+            let tasks = self.chunks.iter_mut().zip(images).zip((slab.end..).step_by(rows));
+            each(tasks.collect(), |((chunk, (images, outcomes)), next)| {
+                let upcoming = self.order.get(next..).unwrap_or_default();
+                chunk.run(&step, images, upcoming, outcomes, share);
             });
             if learn {
                 let chunks = &self.chunks[..count];
@@ -140,9 +157,9 @@ impl Engine for CpuEngine {
 
     fn gradients(&mut self, network: Network, batch: Range<usize>) -> Vec<Gradient> {
         self.run(network, batch, true);
-        let wrap = |[weight, bias]: &[FlexTensor; 2]| Gradient {
-            weight: Tensor::from_primitive::<Flex>(weight.clone()),
-            bias: Tensor::from_primitive::<Flex>(bias.clone()),
+        let wrap = |[weight, bias]: &[Floats; 2]| Gradient {
+            weight: weight.clone().into_tensor(),
+            bias: bias.clone().into_tensor(),
         };
         self.gradients.iter().map(wrap).collect()
     }
@@ -160,18 +177,4 @@ impl Engine for CpuEngine {
         };
         Ok(parts.iter().map(sum).collect())
     }
-}
-
-/// Runs `work` on every task, across the current thread pool.
-fn each<T: Send>(tasks: Vec<T>, work: impl Fn(T) + Send + Sync) {
-    if tasks.len() > 1 && rayon::current_num_threads() > 1 {
-        tasks.into_par_iter().with_max_len(1).for_each(work);
-    } else {
-        tasks.into_iter().for_each(work);
-    }
-}
-
-/// The tensor with exactly its own elements in storage, row by row.
-fn contiguous<const D: usize>(tensor: Tensor<D>) -> FlexTensor {
-    tensor.try_into_primitive::<Flex>().expect("the tensor is on the CPU backend").to_contiguous()
 }

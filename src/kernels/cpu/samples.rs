@@ -19,6 +19,8 @@ pub struct Outcome {
 
 /// One task's working memory, and what the second phase reads.
 #[derive(Default)]
+// Neighbours belong to other threads, and must share no cache line.
+#[repr(align(128))]
 pub struct Chunk {
     /// Each hidden layer's outputs, [image, unit].
     pub outputs: Vec<Matrix>,
@@ -26,8 +28,6 @@ pub struct Chunk {
     pub deltas: Vec<Matrix>,
     /// For each run of [`TILE`] images, the images that light each pixel.
     pub lit_by_pixel: Vec<Lit>,
-    /// The pixels, [tile][image], with blank images up to a multiple of 16.
-    lines: Vec<Line>,
     lit_by_image: Lit,
     /// The weights in use, packed.
     table: Vec<Row>,
@@ -36,10 +36,12 @@ pub struct Chunk {
 
 impl Chunk {
     /// Scores `images`. With `share`, each image's part of the batch, it also finds the deltas.
+    /// `upcoming` starts with the images that this chunk is likely to get next.
     pub fn run(
         &mut self,
         step: &Step,
         images: &[usize],
+        upcoming: &[usize],
         outcomes: &mut [Outcome],
         share: Option<f32>,
     ) {
@@ -47,9 +49,18 @@ impl Chunk {
         self.outputs.resize_with(last + 1, Matrix::default);
         self.deltas.resize_with(last + 1, Matrix::default);
         self.table.resize(TILE.max(PANEL), Row::default());
-        self.gather(step, images);
+        self.classes.clear();
+        self.classes.extend(images.iter().map(|&image| step.data.class_of(image)));
+        // [tile][image], with the last image repeated up to a multiple of 16.
+        let padded = images.len().next_multiple_of(LANES);
+        let mut lines = Vec::with_capacity(step.widths[0].div_ceil(TILE) * padded);
+        for first in (0..step.widths[0]).step_by(TILE) {
+            lines.extend(
+                (0..padded).map(|row| step.pixels.line(images[row.min(images.len() - 1)], first)),
+            );
+        }
 
-        self.first_layer(step, images.len());
+        self.first_layer(step, &lines, images.len(), upcoming);
         for layer in 1..=last {
             self.dense_layer(step, layer);
         }
@@ -67,37 +78,16 @@ impl Chunk {
             for layer in (1..=last).rev() {
                 self.back_through(step, layer);
             }
-            self.list_by_pixel(step, images.len());
+            self.list_by_pixel(step, &lines, images.len());
         }
     }
 
-    fn gather(&mut self, step: &Step, images: &[usize]) {
-        let (area, padded) = (step.widths[0], images.len().next_multiple_of(LANES));
-        self.classes.clear();
-        self.classes.extend(images.iter().map(|&image| step.data.class_of(image)));
-        self.lines.resize(area.div_ceil(TILE) * padded, Line::BLANK);
-        for (row, &image) in images.iter().enumerate() {
-            let (tiles, rest) = step.data.images.image(image).as_chunks::<TILE>();
-            for (tile, bytes) in tiles.iter().enumerate() {
-                self.lines[tile * padded + row].0 = *bytes;
-            }
-            if !rest.is_empty() {
-                let line = &mut self.lines[tiles.len() * padded + row];
-                *line = Line::BLANK;
-                line.0[..rest.len()].copy_from_slice(rest);
-            }
-        }
-        for tile in self.lines.chunks_exact_mut(padded) {
-            tile[images.len()..].fill(Line::BLANK);
-        }
-    }
-
-    fn first_layer(&mut self, step: &Step, rows: usize) {
+    fn first_layer(&mut self, step: &Step, lines: &[&Line], rows: usize, upcoming: &[usize]) {
         let (area, width) = (step.widths[0], step.widths[1]);
         let output = &mut self.outputs[0];
         output.reset(rows, width);
         let mut column_sums = vec![Row::default(); width.div_ceil(PANEL)];
-        let tiles = self.lines.chunks_exact(rows.next_multiple_of(LANES));
+        let tiles = lines.chunks_exact(rows.next_multiple_of(LANES));
         for (lines, pixels) in tiles.zip(pieces(0..area, TILE)) {
             self.lit_by_image.list(step.level, &lines[..rows], pixels.len());
             let table = &mut self.table[..pixels.len()];
@@ -110,12 +100,15 @@ impl Chunk {
                     columns.clone(),
                 );
                 add_rows(step.level, &mut column_sums[panel], table);
+                let ahead =
+                    step.pixels.ahead(if panel == 0 { upcoming } else { &[] }, pixels.start);
                 self.lit_by_image.multiply_add(
                     step.level,
                     0,
                     output.panel_mut(panel),
                     table,
                     columns.len(),
+                    ahead,
                 );
             }
         }
@@ -205,14 +198,19 @@ impl Chunk {
         }
     }
 
-    fn list_by_pixel(&mut self, step: &Step, rows: usize) {
+    fn list_by_pixel(&mut self, step: &Step, lines: &[&Line], rows: usize) {
         let padded = rows.next_multiple_of(LANES);
         if self.lit_by_pixel.len() < padded.div_ceil(TILE) {
             self.lit_by_pixel.resize_with(padded.div_ceil(TILE), Lit::default);
         }
         for (lit, images) in self.lit_by_pixel.iter_mut().zip(pieces(0..padded, TILE)) {
-            let tiles = self.lines.chunks_exact(padded).map(|tile| &tile[images.clone()]);
-            lit.list_columns(step.level, tiles, step.widths[0]);
+            let tiles = lines.chunks_exact(padded).map(|tile| &tile[images.clone()]);
+            lit.list_columns(
+                step.level,
+                tiles,
+                rows.min(images.end) - images.start,
+                step.widths[0],
+            );
         }
     }
 }

@@ -5,11 +5,16 @@
 //! Both are one product, bytes by floats: forward a line is an image, and backward it is a pixel.
 
 use super::matrix::{LANES, Row};
+use super::pixels::Ahead;
 use super::transpose;
 use fearless_simd::{Level, dispatch, f32x8, f32x16, prelude::*, u8x16};
+use std::borrow::Borrow;
 
 /// Bytes in a line. The matching rows of floats fit the first-level cache.
 pub const TILE: usize = 128;
+
+/// Lines listed at a time.
+const GROUP: usize = 64;
 
 const FLOATS: [f32; 256] = {
     let (mut floats, mut byte) = ([0.0; 256], 0);
@@ -20,16 +25,11 @@ const FLOATS: [f32; 256] = {
     floats
 };
 
-#[derive(Clone, Copy)]
-#[repr(C, align(64))]
-pub struct Line(pub [u8; TILE]);
-
-impl Line {
-    pub const BLANK: Self = Self([0; TILE]);
-}
+pub type Line = [u8; TILE];
 
 /// The non-zero bytes of some lines, with their places.
 #[derive(Default)]
+#[repr(align(128))]
 pub struct Lit {
     /// Line `n` has the entries `starts[n]..starts[n + 1]`.
     starts: Vec<u32>,
@@ -47,60 +47,80 @@ impl Lit {
         }
     }
 
-    /// Appends the first `width` bytes of each line. The rest must be zero.
+    /// Appends the first `width` bytes of up to [`GROUP`] lines.
     #[inline(always)]
-    fn extend<S: Simd>(&mut self, simd: S, lines: &[Line], width: usize) {
-        let mut end = self.starts[self.starts.len() - 1] as usize;
-        let (places, values) = (&mut self.places[..], &mut self.values[..]);
-        let first_places = S::u8s::from_fn(
-            simd,
-            #[inline(always)]
-            |lane| lane as u8,
+    fn extend<S: Simd>(&mut self, simd: S, lines: &[impl Borrow<Line>], width: usize) {
+        let (lanes, first_places) = (
+            S::u8s::LEN,
+            S::u8s::from_fn(
+                simd,
+                #[inline(always)]
+                |lane| lane as u8,
+            ),
         );
-        for line in lines {
-            for (index, bytes) in
-                line.0.chunks_exact(S::u8s::LEN).take(width.div_ceil(S::u8s::LEN)).enumerate()
-            {
-                let bytes = S::u8s::from_slice(simd, bytes);
-                let lit = bytes.simd_ne(0);
-                (first_places + (index * S::u8s::LEN) as u8)
-                    .compress(lit)
-                    .store_slice(&mut places[end..][..S::u8s::LEN]);
-                bytes.compress(lit).store_slice(&mut values[end..][..S::u8s::LEN]);
-                end += lit.to_bitmask().count_ones() as usize;
+        // Counting first lets the loads overlap. In one pass each would wait for the count before it.
+        let mut offsets = [[0; TILE / LANES]; GROUP];
+        let mut end = self.starts[self.starts.len() - 1];
+        let first = self.starts.len();
+        self.starts.resize(first + lines.len(), 0);
+        for ((line, offsets), start) in
+            lines.iter().zip(&mut offsets).zip(&mut self.starts[first..])
+        {
+            for (index, bytes) in line.borrow().chunks_exact(lanes).enumerate() {
+                let lit = S::u8s::from_slice(simd, bytes).simd_ne(0)
+                    & (first_places + (index * lanes) as u8).simd_lt(width as u8);
+                offsets[index] = end;
+                end += lit.to_bitmask().count_ones();
             }
-            self.starts.push(end as u32);
+            *start = end;
+        }
+        // What a store leaves past a line's count is overwritten by the next.
+        let (places, values) = (&mut self.places[..], &mut self.values[..]);
+        for (line, offsets) in lines.iter().zip(&offsets) {
+            for (index, bytes) in
+                line.borrow().chunks_exact(lanes).enumerate().take(width.div_ceil(lanes))
+            {
+                let (bytes, at) = (S::u8s::from_slice(simd, bytes), offsets[index] as usize);
+                let lit = bytes.simd_ne(0);
+                (first_places + (index * lanes) as u8)
+                    .compress(lit)
+                    .store_slice(&mut places[at..][..lanes]);
+                bytes.compress(lit).store_slice(&mut values[at..][..lanes]);
+            }
         }
     }
 
-    /// Lists `lines`, which are `width` wide.
-    pub fn list(&mut self, level: Level, lines: &[Line], width: usize) {
+    /// Lists the first `width` bytes of each line.
+    pub fn list(&mut self, level: Level, lines: &[&Line], width: usize) {
         self.reset(lines.len());
-        dispatch!(level, simd => self.extend(simd, lines, width));
+        dispatch!(level, simd => for group in lines.chunks(GROUP) { self.extend(simd, group, width); });
     }
 
-    /// Lists the `width` columns of a matrix of up to [`TILE`] rows, given as its tiles from left
-    /// to right, each with blank lines up to a multiple of 16.
+    /// Lists the `width` columns of a matrix with up to [`TILE`] `rows`, given as its tiles from
+    /// left to right, each filled up to a multiple of 16 lines.
     pub fn list_columns<'a>(
         &mut self,
         level: Level,
-        tiles: impl Iterator<Item = &'a [Line]>,
+        tiles: impl Iterator<Item = &'a [&'a Line]>,
+        rows: usize,
         width: usize,
     ) {
         self.reset(width);
-        let mut columns = [Line::BLANK; LANES];
+        let mut columns = [[0; TILE]; GROUP];
         dispatch!(level, simd => for (tile, first) in tiles.zip((0..width).step_by(TILE)) {
-            for left in (0..TILE.min(width - first)).step_by(LANES) {
-                for (block, lines) in tile.as_chunks::<LANES>().0.iter().enumerate() {
-                    let mut square = [u8x16::splat(simd, 0); LANES];
-                    for (bytes, line) in square.iter_mut().zip(lines) {
-                        *bytes = u8x16::from_slice(simd, &line.0[left..][..LANES]);
-                    }
-                    for (column, bytes) in columns.iter_mut().zip(transpose::square(square)) {
-                        bytes.store_slice(&mut column.0[block * LANES..][..LANES]);
+            for part in crate::kernels::pieces(0..TILE.min(width - first), columns.len()) {
+                for (left, columns) in part.clone().step_by(LANES).zip(columns.as_chunks_mut::<LANES>().0) {
+                    for (block, lines) in tile.as_chunks::<LANES>().0.iter().enumerate() {
+                        let mut square = [u8x16::splat(simd, 0); LANES];
+                        for (bytes, line) in square.iter_mut().zip(lines) {
+                            *bytes = u8x16::from_slice(simd, &line[left..][..LANES]);
+                        }
+                        for (column, bytes) in columns.iter_mut().zip(transpose::square(square)) {
+                            bytes.store_slice(&mut column[block * LANES..][..LANES]);
+                        }
                     }
                 }
-                self.extend(simd, &columns[..LANES.min(width - first - left)], tile.len());
+                self.extend(simd, &columns[..part.len()], rows);
             }
         });
     }
@@ -113,11 +133,12 @@ impl Lit {
         sums: &mut [Row],
         table: &[Row],
         width: usize,
+        ahead: Ahead,
     ) {
         macro_rules! for_width {
             ($($eighths:literal)*) => {
                 match width.div_ceil(8) {
-                    $($eighths => dispatch!(level, simd => self.accumulate::<_, $eighths>(simd, first, sums, table)),)*
+                    $($eighths => dispatch!(level, simd => self.accumulate::<_, $eighths>(simd, first, sums, table, ahead)),)*
                     _ => unreachable!("a panel has 64 columns"),
                 }
             };
@@ -133,9 +154,12 @@ impl Lit {
         first: usize,
         sums: &mut [Row],
         table: &[Row],
+        ahead: Ahead,
     ) {
         let half_at = (EIGHTHS - 1) * 8..EIGHTHS * 8;
-        for (sum, span) in sums.iter_mut().zip(self.starts[first..].windows(2)) {
+        for (line, (sum, span)) in sums.iter_mut().zip(self.starts[first..].windows(2)).enumerate()
+        {
+            ahead.fetch(line);
             let span = span[0] as usize..span[1] as usize;
             if span.is_empty() {
                 continue;

@@ -1,9 +1,8 @@
 //! An update rule over a parameter and its state, in one pass and in place.
 
 use super::matrix::LANES;
-use super::{contiguous, each};
+use super::{Floats, each};
 use crate::kernels::formula::arithmetic;
-use burn::backend::Flex;
 use burn::tensor::Tensor;
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use std::ops::Mul;
@@ -58,21 +57,20 @@ pub fn update<const D: usize>(
     tensors: Vec<Tensor<D>>,
     rule: &SliceRule,
 ) -> Vec<Tensor<D>> {
-    let grad = contiguous(grad);
-    let grad: &[f32] = grad.storage();
-    let mut tensors: Vec<_> = tensors.into_iter().map(contiguous).collect();
+    let grad = Floats::of(grad);
+    let grad = grad.values();
+    let mut tensors: Vec<_> = tensors.into_iter().map(Floats::of).collect();
     let piece =
         grad.len().div_ceil(rayon::current_num_threads()).max(MIN_PIECE).next_multiple_of(LANES);
     let mut tasks: Vec<_> =
         grad.chunks(piece).map(|grad| (grad, Vec::with_capacity(tensors.len()))).collect();
     for tensor in &mut tensors {
-        // `storage_mut` copies first if anything else holds the tensor.
-        for ((_, slices), slice) in tasks.iter_mut().zip(tensor.storage_mut().chunks_mut(piece)) {
+        for ((_, slices), slice) in tasks.iter_mut().zip(tensor.values_mut().chunks_mut(piece)) {
             slices.push(slice);
         }
     }
     each(tasks, |(grad, mut slices)| rule(grad, &mut slices));
-    tensors.into_iter().map(Tensor::from_primitive::<Flex>).collect()
+    tensors.into_iter().map(Floats::into_tensor).collect()
 }
 
 /// Applies `rule` to `[weight, state...]`, each as long as `grad`.
@@ -113,6 +111,7 @@ fn update_vectors<const N: usize>(rule: impl LaneRule<N>, grad: &[f32], slices: 
         let (rule, weights, mut states) = (rule, weights, states);
         for (index, (weight, grad)) in weights.iter_mut().zip(grads).enumerate() {
             let grad = Lanes(f32x16::from_slice(simd, grad));
+
             let mut state = [grad; N];
             for (state, stored) in state.iter_mut().zip(&states) {
                 *state = Lanes(f32x16::from_slice(simd, &stored[index]));

@@ -1,18 +1,19 @@
 //! The second phase of a step: the gradient of a block of weights, summed over the batch.
 
 use super::matrix::{LANES, Matrix, PANEL, Row, add_rows, panels};
+use super::pixels::Ahead;
 use super::samples::Chunk;
 use super::sparse::TILE;
-use super::{Step, dense};
+use super::{Floats, Step, dense};
 use crate::kernels::pieces;
-use burn::backend::flex::FlexTensor;
-use fearless_simd::{dispatch, f32x16, prelude::*};
+use fearless_simd::{dispatch, prelude::*};
 use std::ops::Range;
 
 /// Fewer rows do not pay for a task's pass over the deltas; more leave the cache.
 const BLOCK_ROWS: Range<usize> = 64..1024;
 
 /// Some rows of one layer's weights.
+#[repr(align(128))]
 pub struct Block {
     layer: usize,
     inputs: Range<usize>,
@@ -50,14 +51,14 @@ impl Block {
     /// Pairs each block with its part of the layers' `[weight, bias]` gradients.
     pub fn with_outputs<'a>(
         blocks: &'a mut [Self],
-        gradients: &'a mut [[FlexTensor; 2]],
+        gradients: &'a mut [[Floats; 2]],
         widths: &[usize],
     ) -> Vec<(&'a mut Self, Output<'a>)> {
         let mut tasks = Vec::with_capacity(blocks.len());
         let layers = blocks.chunk_by_mut(|a, b| a.layer == b.layer);
         for ((blocks, [weight, bias]), width) in layers.zip(gradients).zip(&widths[1..]) {
-            let mut bias = Some(bias.storage_mut());
-            let parts = weight.storage_mut().chunks_mut(blocks[0].inputs.len() * width);
+            let mut bias = Some(bias.values_mut());
+            let parts = weight.values_mut().chunks_mut(blocks[0].inputs.len() * width);
             tasks.extend(
                 blocks.iter_mut().zip(parts.map(|weight| Output { weight, bias: bias.take() })),
             );
@@ -86,6 +87,7 @@ impl Block {
                             sums,
                             deltas,
                             columns.len(),
+                            Ahead::default(),
                         );
                         continue;
                     }
@@ -111,19 +113,21 @@ impl Block {
         let width = step.widths[self.layer + 1];
         let (scale, shift) =
             if self.layer == 0 { step.data.normalization.scale_and_shift() } else { (1.0, 0.0) };
-        dispatch!(step.level, simd => for row in 0..self.inputs.len() {
-            for column in (0..width).step_by(LANES) {
-                let (panel, vector) = (column / PANEL, column % PANEL / LANES);
-                let offset = self.delta_sums[panel].get(simd, vector) * shift;
-                let value: f32x16<_> = self.sums.panel(panel)[row].get(simd, vector).mul_add(scale, offset);
-                // A row's last vector spills into the next row, which is written after it.
-                let rest = &mut output.weight[row * width + column..];
-                match rest.first_chunk_mut::<LANES>() {
-                    Some(whole) => value.store_slice(whole),
-                    None => rest.copy_from_slice(&value.to_array()[..rest.len()]),
+        // A row's last panel spills into the next row, so the panels go from right to left and the
+        // first one mends what the last has spilt.
+        for (panel, columns) in panels(width).collect::<Vec<_>>().into_iter().rev() {
+            let sums = self.sums.panel(panel);
+            dispatch!(step.level, simd => {
+                let (delta_sums, weight) = (self.delta_sums[panel], &mut *output.weight);
+                for (row, sums) in sums.iter().enumerate() {
+                    let mut values = Row::default();
+                    for vector in 0..PANEL / LANES {
+                        values.set(vector, sums.get(simd, vector).mul_add(scale, delta_sums.get(simd, vector) * shift));
+                    }
+                    values.spill_into(&mut weight[row * width + columns.start..], columns.len());
                 }
-            }
-        });
+            });
+        }
         for (bias, sums) in
             output.bias.into_iter().flat_map(|bias| bias.chunks_mut(PANEL)).zip(&self.delta_sums)
         {
