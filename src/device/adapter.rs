@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 #[derive(Clone)]
 pub struct Gpu {
     device: wgpu::Device,
+    kind: AdapterKind,
     /// The first error that the driver reported outside any call.
     fault: Arc<OnceLock<String>>,
 }
@@ -66,6 +67,10 @@ impl Hardware {
         Self::wgpu_within(None, |_| wgpu::Limits::default())
     }
 
+    pub fn adapter_kind(&self) -> Option<AdapterKind> {
+        self.gpu.as_ref().map(|gpu| gpu.kind)
+    }
+
     /// The wgpu device under a wgpu backend, to share with other code.
     pub fn wgpu_device(&self) -> Option<&wgpu::Device> {
         self.gpu.as_ref().map(|gpu| &gpu.device)
@@ -103,7 +108,8 @@ impl Hardware {
             ..Default::default()
         }))
         .map_err(|cause| cannot_open(cause.to_string()))?;
-        let gpu = Gpu { device: device.clone(), fault: Arc::default() };
+        let gpu =
+            Gpu { device: device.clone(), kind: described[index].kind, fault: Arc::default() };
         let limits = device.limits();
         let setup =
             WgpuSetup { instance, backend: adapter.get_info().backend, adapter, device, queue };

@@ -128,6 +128,19 @@ impl Hardware {
         }
         work()
     }
+
+    /// Runs `work` on a GPU's own thread. From any other, CubeCL spins a whole core while its
+    /// queue is full.
+    pub fn on_device_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send,
+    ) -> Result<T> {
+        #[cfg(feature = "wgpu")]
+        if let burn::backend::DispatchDevice::Cube(device) = self.device.as_dispatch() {
+            return device.client().exclusive(|| self.guard(work)).map_err(read_failure)?;
+        }
+        work()
+    }
 }
 
 /// A device's error, without the backtrace that follows its first lines.

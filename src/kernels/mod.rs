@@ -80,7 +80,7 @@ pub trait Engine: Send {
 
     fn score(&mut self, network: Network, positions: Range<usize>);
 
-    /// What was scored in each of `parts`.
+    /// What was scored in each of `parts`. No range that was scored may span two of them.
     fn totals(&mut self, parts: &[Range<usize>]) -> Result<Vec<Totals>>;
 }
 
@@ -89,7 +89,9 @@ pub fn engine(data: &Data, hardware: &Hardware, reference: bool) -> Box<dyn Engi
     match hardware.backend {
         Backend::Cpu if !reference => Box::new(cpu::CpuEngine::new(data.clone())),
         #[cfg(feature = "wgpu")]
-        Backend::Wgpu if !reference => Box::new(gpu::GpuEngine::new(data, &hardware.device)),
+        Backend::Wgpu if !reference => {
+            Box::new(gpu::GpuEngine::new(data, &hardware.device, gpu::Capacity::of(hardware)))
+        }
         _ => Box::new(plain::PlainEngine::new(data.clone(), &hardware.device)),
     }
 }

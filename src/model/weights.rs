@@ -49,6 +49,15 @@ impl Weights {
         Self { layers: widths.windows(2).enumerate().map(layer).collect() }
     }
 
+    /// Zeros of the same shapes.
+    pub fn zeroed(&self) -> Self {
+        let zeros = |layer: &LayerWeights| LayerWeights {
+            weight: vec![0.0; layer.weight.len()],
+            bias: vec![0.0; layer.bias.len()],
+        };
+        Self { layers: self.layers.iter().map(zeros).collect() }
+    }
+
     /// From each layer's weight and bias on a device.
     pub fn read(layers: impl Iterator<Item = (Tensor<2>, Tensor<1>)>) -> Result<Self> {
         let floats = |data: Result<TensorData, _>| {

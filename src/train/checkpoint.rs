@@ -19,18 +19,8 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     pub fn initial(weights: Weights, state_count: usize) -> Self {
-        let mut zeros = weights.clone();
-        for layer in &mut zeros.layers {
-            layer.weight.fill(0.0);
-            layer.bias.fill(0.0);
-        }
-        Self {
-            best: weights.clone(),
-            weights,
-            states: vec![zeros; state_count],
-            steps: 0,
-            history: Vec::new(),
-        }
+        let states = vec![weights.zeroed(); state_count];
+        Self { best: weights.clone(), weights, states, steps: 0, history: Vec::new() }
     }
 
     pub fn write(&self, path: &Path, experiment: &Experiment) -> Result<()> {

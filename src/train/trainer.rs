@@ -27,6 +27,19 @@ impl Trainer {
     /// Trains epoch `number` and scores the result. `None` if `stop` was set on the way.
     pub fn epoch(
         &mut self,
+        learner: Learner,
+        settings: &Settings,
+        split: &Split,
+        number: usize,
+        stop: &AtomicBool,
+    ) -> Result<Option<(Learner, Epoch)>> {
+        self.hardware
+            .clone()
+            .on_device_thread(|| self.steps(learner, settings, split, number, stop))
+    }
+
+    fn steps(
+        &mut self,
         mut learner: Learner,
         settings: &Settings,
         split: &Split,
@@ -62,9 +75,10 @@ impl Trainer {
             let gradients = self.engine.gradients(learner.model.network(), batch);
             learner = learner.step(&optimizer, lr, gradients);
         }
-        self.engine.score(learner.model.network(), train.end..probe.end);
-
         let parts = [train, validation, test, probe];
+        for part in parts[1..].iter().filter(|part| !part.is_empty()) {
+            self.engine.score(learner.model.network(), part.clone());
+        }
         let totals = self.engine.totals(&parts)?;
         let mean = |sum: f64, part: usize| {
             (!parts[part].is_empty()).then(|| sum / parts[part].len() as f64)

@@ -1,5 +1,6 @@
 //! Device memory, and the way between it and burn's tensors.
 
+use crate::device::{AdapterKind, Hardware};
 use burn::backend::{Cube, DispatchDevice};
 use burn::tensor::{DType, Device, Tensor};
 use burn_cubecl::CubeDevice;
@@ -12,32 +13,41 @@ use cubecl::server::Handle;
 /// Invocations in a workgroup, and workgroups along one axis, as WebGPU guarantees them.
 pub const GROUP: usize = 256;
 pub const MAX_GROUPS: usize = 65_535;
-/// Larger buffers gain nothing, and are harder for a driver to place.
-const MAX_BINDING: usize = 1 << 30;
+
+/// What the kernels are laid out for.
+#[derive(Clone, Copy)]
+pub struct Capacity {
+    /// The most 32-bit words in one buffer.
+    pub words: usize,
+    /// About how many invocations it takes to keep the device busy.
+    pub invocations: usize,
+}
+
+impl Capacity {
+    pub fn of(hardware: &Hardware) -> Self {
+        // WebGPU does not tell a device's number of cores, only its kind.
+        let invocations = match hardware.adapter_kind() {
+            Some(AdapterKind::Software) => 128,
+            Some(AdapterKind::Integrated) => 4096,
+            _ => 24_576,
+        };
+        // Buffers past 1 GiB gain nothing, and are harder for a driver to place.
+        Self { words: hardware.max_floats.min(1 << 28), invocations }
+    }
+}
 
 pub struct Gpu {
     pub client: Client,
+    pub capacity: Capacity,
     device: CubeDevice,
-    binding_limit: usize,
 }
 
 impl Gpu {
-    pub fn new(device: &Device, binding_limit: usize) -> Self {
+    pub fn new(device: &Device, capacity: Capacity) -> Self {
         let DispatchDevice::Cube(device) = device.as_dispatch() else {
             panic!("the GPU kernels need a wgpu device")
         };
-        let client = device.client();
-        let adapter_limit = client.properties().memory.max_page_size as usize;
-        Self {
-            client,
-            device: device.clone(),
-            binding_limit: binding_limit.min(adapter_limit).min(MAX_BINDING),
-        }
-    }
-
-    /// The most 32-bit words in one buffer.
-    pub fn binding_words(&self) -> usize {
-        self.binding_limit / 4
+        Self { client: device.client(), capacity, device: device.clone() }
     }
 
     /// An uninitialised buffer of 32-bit words.

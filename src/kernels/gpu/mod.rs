@@ -5,13 +5,16 @@
 //! guarantees: 256 invocations and 16 KiB a workgroup, and 8 storage buffers. There are no
 //! atomics, so every sum has a fixed order.
 
+mod activation;
 mod buffer;
 mod head;
 mod pixels;
 mod product;
 mod tally;
+mod tiling;
 mod update;
 
+pub use buffer::Capacity;
 pub use update::update;
 
 use super::{Engine, Gradient, Network, Totals, bias_of, pieces};
@@ -37,13 +40,8 @@ pub struct GpuEngine {
 type Pair = [Handle; 2];
 
 impl GpuEngine {
-    pub fn new(data: &Data, device: &Device) -> Self {
-        Self::with_binding_limit(data, device, usize::MAX)
-    }
-
-    /// As if no buffer could be bound that is larger than `limit` bytes.
-    pub fn with_binding_limit(data: &Data, device: &Device, limit: usize) -> Self {
-        let gpu = Gpu::new(device, limit);
+    pub fn new(data: &Data, device: &Device, capacity: Capacity) -> Self {
+        let gpu = Gpu::new(device, capacity);
         let pixels = Pixels::upload(&gpu, data);
         Self {
             outcomes: gpu.words(1),
@@ -62,7 +60,7 @@ impl GpuEngine {
             .map(|layer| [handle_of(layer.weight.val()), handle_of(bias_of(layer))])
             .collect();
         let widest = widths[1..].iter().copied().max().unwrap_or(1);
-        let most_rows = (self.gpu.binding_words() / widest).clamp(1, MAX_GROUPS);
+        let most_rows = (self.gpu.capacity.words / widest).clamp(1, MAX_GROUPS);
         for slab in self.pixels.pages_of(positions.clone()).flat_map(|page| pieces(page, most_rows))
         {
             let pass = Pass { engine: self, network, widths: &widths, layers: &layers, slab };

@@ -40,14 +40,14 @@ impl Pixels {
             }
             (images, gpu.upload(words))
         };
-        let shards = pieces(0..data.images.count(), (gpu.binding_words() / stride).max(1))
+        let shards = pieces(0..data.images.count(), (gpu.capacity.words / stride).max(1))
             .map(upload)
             .collect();
         Self { stride, shards, pages: Vec::new(), page_rows: 1 }
     }
 
     pub fn arrange(&mut self, gpu: &Gpu, order: &[usize], batch_size: usize) {
-        let most = (gpu.binding_words() / self.stride).max(1);
+        let most = (gpu.capacity.words / self.stride).max(1);
         // Whole batches to a page, so that none is split that need not be.
         self.page_rows = if batch_size < most { most / batch_size * batch_size } else { most };
         let order_buffer = gpu.upload(order.iter().map(|&image| image as u32).collect());

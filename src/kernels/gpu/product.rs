@@ -1,20 +1,16 @@
 //! Every matrix product of a step, with what follows it fused in.
 //!
-//! These products have small outputs and long sums: 256×50 sums of 784 terms would occupy a corner
-//! of a large card. So a workgroup cuts the sums into *slices* as well. Each invocation keeps 4×4
-//! partial sums in registers, and the slices meet in workgroup memory, in a fixed order.
+//! An invocation keeps a block of sums in registers, and [`Tiling`] says how large. Where the sums
+//! are cut into slices, those meet in workgroup memory, in a fixed order. Pixels are multiplied as
+//! they are, and standardised afterwards: `x·W = scale·(p·W) + shift·colsum(W)`.
 
-use super::buffer::{GROUP, Gpu, arg};
+use super::activation::{activate, slope};
+use super::buffer::{Gpu, arg};
 use super::pixels::Rows;
+use super::tiling::Tiling;
 use crate::kernels::Activation;
 use cubecl::prelude::*;
 use cubecl::server::Handle;
-
-/// Invocations side by side, which read neighbouring columns. Each takes every eighth of a tile's.
-const ACROSS: usize = 8;
-const TILE_COLUMNS: usize = 4 * ACROSS;
-/// About one for each multiprocessor of the largest cards.
-const ENOUGH_GROUPS: usize = 128;
 
 /// Which product it is, and what becomes of the sums.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,16 +55,12 @@ pub struct Product<'a> {
 struct Plan {
     finish: Finish,
     bytes: bool,
-    slices: usize,
+    tiling: Tiling,
     stride: usize,
     columns: usize,
 }
 
 impl Plan {
-    fn tile_rows(self) -> usize {
-        4 * GROUP / ACROSS / self.slices
-    }
-
     fn is_gradient(self) -> bool {
         matches!(self.finish, Finish::Gradient { .. })
     }
@@ -78,29 +70,19 @@ impl Product<'_> {
     pub fn launch(self, gpu: &Gpu) {
         let [rows, terms, columns] = self.shape;
         let Left { rows: left, bytes } = self.left;
-        let mut plan = Plan {
-            finish: self.finish,
-            bytes: bytes.is_some(),
-            slices: 1,
-            stride: left.stride,
-            columns,
-        };
-        let groups = |plan: Plan| [columns.div_ceil(TILE_COLUMNS), rows.div_ceil(plan.tile_rows())];
-        while groups(plan).iter().product::<usize>() < ENOUGH_GROUPS
-            && plan.tile_rows() > 4
-            && plan.slices < terms
-        {
-            plan.slices *= 2;
-        }
-        let [across, down] = groups(plan);
+        let tiling = Tiling::choose(self.shape, gpu.capacity.invocations);
         let (scale, shift) = bytes.unwrap_or((1.0, 0.0));
         // SAFETY: the kernel clamps the rows, terms and columns that it reads to `shape`, and
         // checks the ones that it writes.
         unsafe {
             product::launch_unchecked(
                 &gpu.client,
-                CubeCount::Static(across as u32, down as u32, 1),
-                CubeDim::new_1d(GROUP as u32),
+                CubeCount::Static(
+                    columns.div_ceil(tiling.columns()) as u32,
+                    rows.div_ceil(tiling.rows()) as u32,
+                    1,
+                ),
+                CubeDim::new_1d(tiling.invocations() as u32),
                 arg(&left.buffer),
                 arg(self.right),
                 arg(self.extra),
@@ -110,7 +92,13 @@ impl Product<'_> {
                 terms,
                 scale,
                 shift,
-                plan,
+                Plan {
+                    finish: self.finish,
+                    bytes: bytes.is_some(),
+                    tiling,
+                    stride: left.stride,
+                    columns,
+                },
             );
         }
     }
@@ -131,103 +119,71 @@ fn product(
     shift: f32,
     #[comptime] plan: Plan,
 ) {
-    let slices = comptime!(plan.slices);
-    let stride = comptime!(plan.stride);
-    let columns = comptime!(plan.columns);
-    let tile_rows = comptime!(plan.tile_rows());
+    let height = comptime!(plan.tiling.height);
+    let across = comptime!(plan.tiling.across);
+    let down = comptime!(plan.tiling.down);
+    let slices = comptime!(plan.tiling.slices);
     let unit = UNIT_POS as usize;
     // Neighbouring invocations read neighbouring words of `left`: along a row that is the next
-    // slice, and in its transpose the next four rows of the result.
-    let (mut slice, mut quad) = (unit / ACROSS % slices, unit / ACROSS / slices);
+    // slice, and in its transpose the next block of rows.
+    let (mut slice, mut block) = (unit / across % slices, unit / across / slices);
     if comptime!(plan.is_gradient()) {
-        slice = unit / ACROSS / comptime!(tile_rows / 4);
-        quad = unit / ACROSS % comptime!(tile_rows / 4);
+        slice = unit / across / down;
+        block = unit / across % down;
     }
-    let top = CUBE_POS_Y as usize * tile_rows + 4 * quad;
-    let column = CUBE_POS_X as usize * TILE_COLUMNS + unit % ACROSS;
+    let tile_top = CUBE_POS_Y as usize * comptime!(plan.tiling.rows());
+    let tile_left = CUBE_POS_X as usize * comptime!(plan.tiling.columns());
+    let (top, column) = (tile_top + height * block, tile_left + unit % across);
 
-    let mut sums = Array::<Four>::new(4usize);
+    // One for each row, and then the column sums of `right`.
+    let mut sums = Array::<Four>::new(comptime!(height + 1));
     #[unroll]
-    for row in 0..4usize {
+    for row in 0..comptime!(height + 1) {
         sums[row] = Four::new(0.0f32);
     }
-    if top < rows && column < columns {
+    if top < rows {
         if comptime!(plan.is_gradient()) {
-            let inputs = rows - 1;
-            let mut term = slice;
-            while term < terms {
-                let x = four_inputs(
-                    left,
-                    start + term * stride,
-                    top,
-                    inputs,
-                    scale,
-                    shift,
-                    1.0f32,
-                    comptime!(plan.bytes),
-                );
-                let deltas = four_columns(right, term * columns, 1usize, column, columns);
-                #[unroll]
-                for row in 0..4usize {
-                    sums[row] += Four::new(x.extract(row)) * deltas;
-                }
-                term += slices;
-            }
+            sum_over_images(&mut sums, left, right, start, top, column, slice, terms, plan);
         } else {
-            let mut term = 4 * slice;
-            while term < terms {
-                let mut weights = Array::<Four>::new(4usize);
-                #[unroll]
-                for next in 0..4usize {
-                    let k = clamp_max(term + next, terms - 1);
-                    if comptime!(matches!(plan.finish, Finish::Backward(_))) {
-                        weights[next] = four_columns(right, k, terms, column, columns);
-                    } else {
-                        weights[next] = four_columns(right, k * columns, 1usize, column, columns);
-                    }
-                }
-                #[unroll]
-                for row in 0..4usize {
-                    let at = start + clamp_max(top + row, rows - 1) * stride;
-                    let x = four_inputs(
-                        left,
-                        at,
-                        term,
-                        terms,
-                        scale,
-                        shift,
-                        0.0f32,
-                        comptime!(plan.bytes),
-                    );
-                    #[unroll]
-                    for next in 0..4usize {
-                        sums[row] += Four::new(x.extract(next)) * weights[next];
-                    }
-                }
-                term += 4 * slices;
-            }
+            sum_over_inputs(&mut sums, left, right, start, top, column, slice, rows, terms, plan);
         }
     }
 
-    // [slice][row of the tile][column of the tile]
-    let tile = comptime!(tile_rows * TILE_COLUMNS);
-    let mut partial = Shared::<[f32]>::new_slice(comptime!(16 * GROUP));
+    // Read back by a loop, this keeps the code that follows from being unrolled for every sum.
+    let mut own = Array::<f32>::new(comptime!(4 * height));
     #[unroll]
-    for row in 0..4usize {
+    for row in 0..height {
+        let mut four = sums[row];
+        if comptime!(plan.bytes) {
+            four = four * Four::new(scale) + sums[height] * Four::new(shift);
+        }
+        if comptime!(plan.is_gradient()) {
+            four = select(top + row + 1 == rows, sums[height], four);
+        }
         #[unroll]
         for part in 0..4usize {
-            partial
-                [slice * tile + (4 * quad + row) * TILE_COLUMNS + part * ACROSS + unit % ACROSS] =
-                sums[row].extract(part);
+            own[4 * row + part] = four.extract(part);
         }
     }
-    sync_cube();
 
-    let mut cell = unit;
-    while cell < tile {
-        let row = CUBE_POS_Y as usize * tile_rows + cell / TILE_COLUMNS;
-        let column = CUBE_POS_X as usize * TILE_COLUMNS + cell % TILE_COLUMNS;
-        if row < rows && column < columns {
+    if comptime!(slices == 1) {
+        for cell in 0..comptime!(4 * height) {
+            store(extra, output, own[cell], top + cell / 4, column + cell % 4 * across, rows, plan);
+        }
+    } else {
+        // [slice][row of the tile][column of the tile]
+        let width = comptime!(plan.tiling.columns());
+        let tile = comptime!(plan.tiling.rows() * width);
+        let mut partial = Shared::<[f32]>::new_slice(comptime!(slices * tile));
+        #[unroll]
+        for cell in 0..comptime!(4 * height) {
+            partial[slice * tile
+                + (height * block + cell / 4) * width
+                + cell % 4 * across
+                + unit % across] = own[cell];
+        }
+        sync_cube();
+        for cell in range_stepped(unit, tile.runtime(), comptime!(plan.tiling.invocations())) {
             let mut sum = 0.0f32;
             for slice in 0..slices {
                 sum += partial[slice * tile + cell];
@@ -236,66 +192,129 @@ fn product(
                 extra,
                 output,
                 sum,
-                row * columns + column,
-                column,
-                row + 1 == rows,
-                comptime!(plan.finish),
+                tile_top + cell / width,
+                tile_left + cell % width,
+                rows,
+                plan,
             );
         }
-        cell += GROUP;
     }
 }
 
-/// Inputs `first..first + 4` of the row at word `at`, with `beyond` for those past `count`.
+/// The sums of `leftᵀ·right`, whose rows are inputs and whose terms are images.
 #[cube]
-fn four_inputs(
+fn sum_over_images(
+    sums: &mut Array<Four>,
     left: &[u32],
-    at: usize,
-    first: usize,
-    count: usize,
-    scale: f32,
-    shift: f32,
-    beyond: f32,
-    #[comptime] bytes: bool,
-) -> Four {
-    let mut four = Four::new(0.0f32);
-    if bytes {
-        // The class ends each row, so there is a word here even when `first` is `count`.
-        let word = left[at + first / 4];
+    right: &[f32],
+    start: usize,
+    top: usize,
+    column: usize,
+    slice: usize,
+    terms: usize,
+    #[comptime] plan: Plan,
+) {
+    let height = comptime!(plan.tiling.height);
+    for term in range_stepped(slice, terms, comptime!(plan.tiling.slices)) {
+        let deltas = four_columns(right, term * comptime!(plan.columns), 1usize, column, plan);
+        sums[height] += deltas;
+        #[unroll]
+        for quad in 0..comptime!(height / 4) {
+            let inputs =
+                four_inputs(left, start + term * comptime!(plan.stride), top + 4 * quad, plan);
+            #[unroll]
+            for next in 0..4usize {
+                sums[4 * quad + next] += Four::new(inputs.extract(next)) * deltas;
+            }
+        }
+    }
+}
+
+/// The sums of `left·right`, or of `left·rightᵀ` going backward, four terms at a time.
+#[cube]
+fn sum_over_inputs(
+    sums: &mut Array<Four>,
+    left: &[u32],
+    right: &[f32],
+    start: usize,
+    top: usize,
+    column: usize,
+    slice: usize,
+    rows: usize,
+    terms: usize,
+    #[comptime] plan: Plan,
+) {
+    let height = comptime!(plan.tiling.height);
+    for term in range_stepped(4 * slice, terms, comptime!(4 * plan.tiling.slices)) {
+        let mut weights = Array::<Four>::new(4usize);
         #[unroll]
         for next in 0..4usize {
-            let pixel = f32::cast_from((word >> comptime!(8 * next as u32)) & 255u32);
-            four.insert(next, select(first + next < count, pixel * scale + shift, beyond));
+            let k = clamp_max(term + next, terms - 1);
+            let four = if comptime!(matches!(plan.finish, Finish::Backward(_))) {
+                four_columns(right, k, terms, column, plan)
+            } else {
+                four_columns(right, k * comptime!(plan.columns), 1usize, column, plan)
+            };
+            weights[next] = select(term + next < terms, four, Four::new(0.0f32));
+            sums[height] += weights[next];
         }
+        #[unroll]
+        for row in 0..height {
+            let inputs = four_inputs(
+                left,
+                start + clamp_max(top + row, rows - 1) * comptime!(plan.stride),
+                term,
+                plan,
+            );
+            let mut sum = sums[row];
+            #[unroll]
+            for next in 0..4usize {
+                sum += Four::new(inputs.extract(next)) * weights[next];
+            }
+            sums[row] = sum;
+        }
+    }
+}
+
+/// Inputs `first..first + 4` of the row at word `at`. Those past its end are some finite number.
+#[cube]
+fn four_inputs(left: &[u32], at: usize, first: usize, #[comptime] plan: Plan) -> Four {
+    let last_word = comptime!(plan.stride - 1).runtime();
+    let mut four = Four::new(0.0f32);
+    if comptime!(plan.bytes) {
+        let mut shifts = Vector::<u32, Const<4>>::new(0u32);
+        #[unroll]
+        for next in 1..4usize {
+            shifts.insert(next, comptime!(8 * next as u32).runtime());
+        }
+        let word = Vector::<u32, Const<4>>::new(left[at + clamp_max(first / 4, last_word)]);
+        four = Four::cast_from((word >> shifts) & Vector::new(255u32));
     } else {
         #[unroll]
         for next in 0..4usize {
-            let value = f32::reinterpret(left[at + clamp_max(first + next, count - 1)]);
-            four.insert(next, select(first + next < count, value, beyond));
+            four.insert(next, f32::reinterpret(left[at + clamp_max(first + next, last_word)]));
         }
     }
     four
 }
 
-/// This invocation's four columns of `right`, which lie `step` apart from `at` on.
+/// This invocation's four columns of `right`, whose columns lie `step` apart from `at` on.
 #[cube]
 fn four_columns(
     right: &[f32],
     at: usize,
     step: usize,
     column: usize,
-    #[comptime] columns: usize,
+    #[comptime] plan: Plan,
 ) -> Four {
     let mut four = Four::new(0.0f32);
     #[unroll]
     for part in 0..4usize {
-        if comptime!(part * ACROSS < columns) {
-            four.insert(
-                part,
-                right[at
-                    + clamp_max(column + part * ACROSS, comptime!(columns - 1).runtime()) * step],
-            );
-        }
+        let own = clamp_max(
+            column + comptime!(part * plan.tiling.across),
+            comptime!(plan.columns - 1).runtime(),
+        );
+        four.insert(part, right[at + own * step]);
     }
     four
 }
@@ -305,52 +324,27 @@ fn store(
     extra: &mut [f32],
     output: &mut [f32],
     sum: f32,
-    index: usize,
+    row: usize,
     column: usize,
-    last_row: bool,
-    #[comptime] finish: Finish,
+    rows: usize,
+    #[comptime] plan: Plan,
 ) {
-    match finish {
-        Finish::Forward(activation) => output[index] = activate(sum + extra[column], activation),
-        Finish::Backward(activation) => output[index] = sum * slope(extra[index], activation),
-        Finish::Gradient { accumulate } => {
-            if last_row {
-                if accumulate { extra[column] += sum } else { extra[column] = sum }
-            } else if accumulate {
-                output[index] += sum
-            } else {
-                output[index] = sum
+    let index = row * comptime!(plan.columns) + column;
+    if row < rows && column < comptime!(plan.columns) {
+        match comptime!(plan.finish) {
+            Finish::Forward(activation) => {
+                output[index] = activate(sum + extra[column], activation)
+            }
+            Finish::Backward(activation) => output[index] = sum * slope(extra[index], activation),
+            Finish::Gradient { accumulate } => {
+                if row + 1 == rows {
+                    if accumulate { extra[column] += sum } else { extra[column] = sum }
+                } else if accumulate {
+                    output[index] += sum
+                } else {
+                    output[index] = sum
+                }
             }
         }
-    }
-}
-
-#[cube]
-fn activate(x: f32, #[comptime] activation: Option<Activation>) -> f32 {
-    if comptime!(activation == Some(Activation::Tanh)) {
-        // Some drivers' tanh overflows to NaN past 44. In f32 it is 1 well before 20.
-        bounded(x, 20.0f32).tanh()
-    } else if comptime!(activation == Some(Activation::Sigmoid)) {
-        1.0f32 / (1.0f32 + (-bounded(x, 80.0f32)).exp())
-    } else if comptime!(activation == Some(Activation::Relu)) {
-        select(x < 0.0f32, 0.0f32, x)
-    } else {
-        x
-    }
-}
-
-/// Unlike `clamp`, this lets NaN through, so that divergence shows in the loss.
-#[cube]
-fn bounded(x: f32, limit: f32) -> f32 {
-    select(x > limit, limit, select(x < -limit, -limit, x))
-}
-
-/// The activation's slope where it gave `y`.
-#[cube]
-pub fn slope(y: f32, #[comptime] activation: Activation) -> f32 {
-    match activation {
-        Activation::Tanh => 1.0f32 - y * y,
-        Activation::Sigmoid => y * (1.0f32 - y),
-        Activation::Relu => select(y > 0.0f32, 1.0f32, 0.0f32),
     }
 }
