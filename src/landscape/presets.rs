@@ -56,7 +56,7 @@ const CAMEL_MINIMA: &[Point] = &[
 pub const PRESETS: &[Preset] = &[
     Preset {
         name: "cosine",
-        shows: "TODO-cosine",
+        shows: "All reach π, but Adadelta takes 30 steps, Adagrad hundreds and Adam at 0.001 thousands",
         function: Some("cos(x)"),
         start: &[1.0],
         runs: &[
@@ -68,7 +68,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "cubic",
-        shows: "TODO-cubic",
+        shows: "SGD, RMSprop and Adam at one rate find the local minimum; Adam is last to settle",
         function: Some("x^3-3*x^2"),
         start: &[0.5],
         runs: &[("sgd:lr=0.01", 1000), ("rmsprop:lr=0.01", 1000), ("adam:lr=0.01", 1000)],
@@ -76,7 +76,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "beale",
-        shows: "TODO-beale",
+        shows: "Adam homes in; Adadelta gets near first, then shakes ever wider; Adagrad runs out of pace",
         function: Some(BEALE),
         start: &[0.0, 0.0],
         runs: &[
@@ -88,7 +88,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "beale-steep",
-        shows: "TODO-beale-steep",
+        shows: "Huge first gradients leave Adagrad stuck on the wall; Adadelta gets down first, and shakes",
         function: Some(BEALE),
         start: &[4.0, 3.5],
         runs: &[
@@ -100,7 +100,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "beale-smooth",
-        shows: "TODO-beale-smooth",
+        shows: "With rho=0.95 Adadelta glides all the way to the minimum, and only then starts to shake",
         function: Some(BEALE),
         start: &[4.0, 3.5],
         runs: &[
@@ -112,7 +112,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "beale-long",
-        shows: "TODO-beale-long",
+        shows: "With rho=0.98 and more steps, Adadelta and Adam both end close; Adagrad is still on the wall",
         function: Some(BEALE),
         start: &[4.0, 3.5],
         runs: &[
@@ -124,7 +124,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "camel",
-        shows: "TODO-camel",
+        shows: "All three find the same global minimum; Adagrad settles best, while Adam circles it",
         function: Some(CAMEL),
         start: &[-0.5, -0.25],
         runs: &[
@@ -136,7 +136,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "camel-trap",
-        shows: "TODO-camel-trap",
+        shows: "Adagrad and Adam end in a local minimum; with eps=1e-8 Adadelta hardly moves",
         function: Some(CAMEL),
         start: &[1.5, -0.8],
         runs: &[
@@ -148,7 +148,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "camel-escape",
-        shows: "TODO-camel-escape",
+        shows: "At lr=1.2 Adam is thrown out of the local minimum and finds a global one; the others stay",
         function: Some(CAMEL),
         start: &[1.5, -0.8],
         runs: &[
@@ -160,7 +160,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "bukin",
-        shows: "TODO-bukin",
+        shows: "All fall into the sharp valley and bounce across it; none follows it to the minimum",
         function: Some("100*sqrt(abs(y-0.01*x^2))+0.01*abs(x+10)"),
         start: &[-4.0, -4.0],
         runs: &[
@@ -172,7 +172,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "rosenbrock",
-        shows: "TODO-rosenbrock",
+        shows: "All creep along the curved valley, and in 2,000 steps only Adam reaches its end",
         function: Some("(1-x)^2+100*(y-x^2)^2"),
         start: &[-1.5, 2.0],
         runs: &[
@@ -185,7 +185,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "saddle",
-        shows: "TODO-saddle",
+        shows: "Plain SGD stalls at the saddle, momentum leaves late, and the adaptive rules go round it",
         function: Some("x^2-y^2+y^4/8"),
         start: &[-2.0, 0.0001],
         runs: &[
@@ -199,7 +199,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "regression",
-        shows: "TODO-regression",
+        shows: "A line fitted a sample at a time: Adam ends near the best fit, Adagrad and Adadelta far off",
         function: None,
         start: &[13.0, -15.0],
         runs: &[

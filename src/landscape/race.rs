@@ -39,7 +39,7 @@ pub struct Race {
     pub start: Vec<f64>,
     /// Each optimizer with its number of steps.
     pub runs: Vec<(Spec, usize)>,
-    /// The global minima, where they are known.
+    /// The minima that the race is to, where they are known.
     pub minima: Vec<Point>,
 }
 

@@ -34,7 +34,8 @@ impl View {
         let longer = (x[1] - x[0]).max(y[1] - y[0]);
         let longer = if longer > 1e-6 * scale { longer } else { 2.0 * scale };
         let padded = |[low, high]: [f64; 2]| {
-            let margin = 0.15 * longer + (0.5 * longer - (high - low)).max(0.0) / 2.0;
+            let margin = if race.is_curve() { 0.7 } else { 0.15 } * longer
+                + (0.5 * longer - (high - low)).max(0.0) / 2.0;
             [low - margin, high + margin]
         };
         Self { x: padded(x), y: (!race.is_curve()).then(|| padded(y)) }

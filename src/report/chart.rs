@@ -192,7 +192,7 @@ impl<'a> Frame<'a> {
             let tip = |index: u8| {
                 let (angle, radius) = (
                     f64::from(index) * std::f64::consts::PI / 5.0,
-                    if index.is_multiple_of(2) { 9.0 } else { 3.8 },
+                    if index.is_multiple_of(2) { 10.0 } else { 4.2 },
                 );
                 [x + radius * angle.sin(), y - radius * angle.cos()]
             };

@@ -85,7 +85,7 @@ pub fn draw(frame: &Frame, height: impl Fn([f64; 2]) -> f64 + Sync) -> String {
 /// Light in the valleys, and never so dark or so coloured that a path is lost on it.
 fn shade(level: usize) -> String {
     let share = level as f64 / (LEVELS - 1) as f64;
-    let [red, green, blue] = [(253.0, 176.0), (250.0, 186.0), (238.0, 202.0)]
+    let [red, green, blue] = [(255.0, 194.0), (253.0, 202.0), (242.0, 215.0)]
         .map(|(low, high)| (low + (high - low) * share) as u8);
     format!("#{red:02x}{green:02x}{blue:02x}")
 }

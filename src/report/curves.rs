@@ -109,9 +109,9 @@ fn loss_chart(title: &str, series: Vec<Series>) -> Chart {
     by_epoch(title, Axis::around("", Scale::Log, losses, 0.05), series)
 }
 
-/// The first twentieth of a run climbs from far below, and may leave the picture.
+/// The first sixth of a run climbs from far below, and may leave the picture.
 fn accuracy_chart(title: &str, series: Vec<Series>) -> Chart {
-    let settled = series.iter().flat_map(|series| &series.points[series.points.len() / 20..]);
+    let settled = series.iter().flat_map(|series| &series.points[series.points.len() / 6..]);
     by_epoch(title, accuracy_axis(settled.map(|point| point[1]).collect()), series)
 }
 

@@ -10,7 +10,7 @@ use crate::landscape::{Objective, Path, Point, Race, Regression, View};
 
 const FRAMES: usize = 80;
 /// How many decades of the approach to a minimum the loss chart shows.
-const DECADES: i32 = 16;
+const DECADES: i32 = 14;
 
 /// Writes `paths.csv`, `paths.svg`, `loss.svg` and `race.gif`, and for the regression `fit.svg`.
 pub fn write_race(race: &Race, paths: &[Path], view: View, folder: &std::path::Path) -> Result<()> {
@@ -136,7 +136,9 @@ fn tracks(frame: &Frame, step: usize, on_curve: bool) -> String {
             [x, y - lift]
         };
         let points = &series.points[..series.points.len().min(step + 1)];
-        lines += &svg::line(thinned(points).map(pixel), &series.style.stroke(2.2));
+        // Earlier lines are wider, so that they show beneath later ones that go the same way.
+        let width = if on_curve { 2.5 } else { 1.8 + 0.8 * (all.len() - 1 - index).min(3) as f64 };
+        lines += &svg::line(thinned(points).map(pixel), &series.style.stroke(width));
         heads += &svg::dot(pixel(&points[points.len() - 1]), 5.0, series.style.colour);
     }
     let start = frame.pixel(all[0].points[0]);

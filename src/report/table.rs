@@ -29,9 +29,9 @@ impl Table {
             ),
             Self::new(
                 &format!(
-                    "Differences in {set} accuracy at the last epoch, in points, paired by seed. Verdicts are corrected for the number of pairs (Holm)."
+                    "Differences in {set} accuracy at the last epoch, in points, paired by seed. A verdict needs p under 0.05, corrected for the number of pairs."
                 ),
-                "pair|difference|95% interval|verdict",
+                "pair|difference|95% interval|corrected p|verdict",
                 summary.pairs.iter().map(pair_row),
             ),
             Self::new(
@@ -157,6 +157,7 @@ fn pair_row(pair: &Pair) -> Vec<String> {
         pair.low
             .zip(pair.high)
             .map_or(NONE.into(), |(low, high)| format!("{} to {}", points(low), points(high))),
+        pair.p_holm.map_or(NONE.into(), |p| significant(p, 2)),
         match pair.verdict.as_deref() {
             None => {
                 format!("none: {} in common", if pair.seeds == 0 { "no seed" } else { "one seed" })

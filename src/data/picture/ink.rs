@@ -1,11 +1,10 @@
 //! Tells ink from paper, whichever is darker and however the paper is lit.
 
 use super::quantile;
-use image::imageops::{FilterType, invert, resize, thumbnail};
+use image::imageops::{FilterType, invert, replace, resize, rotate90, rotate270, thumbnail};
 use image::{GrayImage, Luma};
 use imageproc::filter::{gaussian_blur_f32, median_filter};
 use imageproc::map::map_pixels2;
-use imageproc::morphology::{Mask, grayscale_dilate, grayscale_erode};
 
 /// The long side that the work is done at: fine enough for a pen's line in a photo of a page.
 const SIDES: [u32; 2] = [160, 640];
@@ -14,10 +13,11 @@ const COARSE: u32 = 80;
 
 /// How much each pixel stands out from the paper around it, from 0 to 255.
 pub fn find(picture: &GrayImage) -> GrayImage {
-    let mut picture =
-        scaled(picture, picture.width().max(picture.height()).clamp(SIDES[0], SIDES[1]));
-    let coarse = |picture: &GrayImage| scaled(picture, COARSE);
-    if ink_is_light(&coarse(&picture)) {
+    let mut picture = with_margin(scaled(
+        picture,
+        picture.width().max(picture.height()).clamp(SIDES[0], SIDES[1]),
+    ));
+    if ink_is_light(&scaled(&picture, COARSE)) {
         invert(&mut picture);
     }
     // A closing fills every dark mark narrower than its window, and leaves shadows as they are.
@@ -43,6 +43,41 @@ pub fn scaled(picture: &GrayImage, long_side: u32) -> GrayImage {
     }
 }
 
+/// Adds paper around a picture that is cropped to its character, whose strokes would otherwise
+/// pass for shadows: one with paper in its corners, and much else that reaches all four edges.
+fn with_margin(picture: GrayImage) -> GrayImage {
+    let coarse = scaled(&picture, COARSE / 2);
+    let (right, bottom) = (coarse.width() - 1, coarse.height() - 1);
+    let mut corners =
+        [(0, 0), (right, 0), (0, bottom), (right, bottom)].map(|(x, y)| coarse.get_pixel(x, y)[0]);
+    corners.sort_unstable();
+    let paper = corners[1];
+    let marks: Vec<_> = coarse
+        .enumerate_pixels()
+        .filter(|(.., pixel)| pixel[0].abs_diff(paper) > 40)
+        .map(|(x, y, _)| [x, y])
+        .collect();
+    let reaches = |axis: usize, edge: u32| marks.iter().any(|mark| mark[axis].abs_diff(edge) <= 1);
+    let is_tight = corners[2] - paper < 20
+        && marks.len() * 5 > coarse.len()
+        && reaches(0, 0)
+        && reaches(0, right)
+        && reaches(1, 0)
+        && reaches(1, bottom);
+    if !is_tight {
+        return picture;
+    }
+    let side = 2 * picture.width().max(picture.height());
+    let mut padded = GrayImage::from_pixel(side, side, Luma([paper]));
+    replace(
+        &mut padded,
+        &picture,
+        i64::from(side - picture.width()) / 2,
+        i64::from(side - picture.height()) / 2,
+    );
+    scaled(&padded, side / 2)
+}
+
 /// Ink is the minority that departs far from its surroundings, so the departures are skewed its way.
 fn ink_is_light(coarse: &GrayImage) -> bool {
     let usual = median_filter(coarse, COARSE / 4, COARSE / 4);
@@ -51,13 +86,31 @@ fn ink_is_light(coarse: &GrayImage) -> bool {
     departures.map(|departure| departure.pow(3)).sum::<i64>() > 0
 }
 
-/// A closing with a square a quarter of the long side, done as a row and then a column.
+/// A closing with a square a quarter of the long side. imageproc's takes time in proportion to the
+/// window, which here is a third of a second.
 fn close(picture: &GrayImage) -> GrayImage {
-    let radius = picture.width().max(picture.height()) / 8;
-    let row =
-        Mask::from_image(&GrayImage::from_pixel(2 * radius + 1, 1, Luma([255])), radius as u8, 0);
-    let column =
-        Mask::from_image(&GrayImage::from_pixel(1, 2 * radius + 1, Luma([255])), 0, radius as u8);
-    let lightest = grayscale_dilate(&grayscale_dilate(picture, &row), &column);
-    grayscale_erode(&grayscale_erode(&lightest, &row), &column)
+    let radius = picture.width().max(picture.height()) as usize / 8;
+    let square = |picture: &GrayImage, pick| {
+        rotate270(&spread(rotate90(&spread(picture.clone(), radius, pick)), radius, pick))
+    };
+    square(&square(picture, u8::max), u8::min)
+}
+
+/// Gives each pixel the `pick` of those within `radius` above and below it, doubling the reach each round.
+fn spread(mut picture: GrayImage, radius: usize, pick: fn(u8, u8) -> u8) -> GrayImage {
+    let (width, last_row) = (picture.width() as usize, picture.height() as usize - 1);
+    let mut reach = 0;
+    while reach < radius {
+        let (step, before) = ((reach + 1).min(radius - reach), picture.clone());
+        let row = |y: usize| &before.as_raw()[y.min(last_row) * width..][..width];
+        for (y, own) in picture.chunks_exact_mut(width).enumerate() {
+            for ((pixel, &above), &below) in
+                own.iter_mut().zip(row(y.saturating_sub(step))).zip(row(y + step))
+            {
+                *pixel = pick(*pixel, pick(above, below));
+            }
+        }
+        reach += step;
+    }
+    picture
 }

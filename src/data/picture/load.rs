@@ -2,19 +2,30 @@
 
 use super::quantile;
 use image::metadata::Orientation;
-use image::{DynamicImage, GrayImage, ImageDecoder, ImageError, ImageReader};
+use image::{DynamicImage, GrayImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
+/// The formats that no table begins like: a header such as `P1,P2` would pass for a PNM picture.
+const KNOWN: [ImageFormat; 6] = [
+    ImageFormat::Png,
+    ImageFormat::Jpeg,
+    ImageFormat::Gif,
+    ImageFormat::WebP,
+    ImageFormat::Tiff,
+    ImageFormat::Bmp,
+];
 /// Twice the largest phone cameras' default.
 const MAX_PIXELS: u64 = 100_000_000;
 
-/// By the file's contents, or else its name.
+/// By the file's contents, whatever its name.
 pub fn is_picture(path: &Path) -> bool {
-    let by_name = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("heic"));
-    by_name
-        || ImageReader::open(path)
-            .and_then(ImageReader::with_guessed_format)
-            .is_ok_and(|reader| reader.format().is_some())
+    let mut start = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(32).read_to_end(&mut start));
+    // iPhones' HEIC, which the image library does not know.
+    start.get(4..8) == Some(b"ftyp")
+        || image::guess_format(&start).is_ok_and(|format| KNOWN.contains(&format))
 }
 
 pub fn grey(path: &Path) -> Result<GrayImage, String> {

@@ -1,71 +1,114 @@
 //! Takes the lines of ruled and squared paper out of the ink.
+//!
+//! A rule is thin, runs right across the picture, and has others beside it. No stroke does all three.
 
 use super::quantile;
-use image::GrayImage;
 use image::imageops::{rotate90, rotate270};
+use image::{GrayImage, Luma};
+use imageproc::map::map_pixels2;
 
 /// Slopes tried on each side of level, and the steepest: about 11°.
-const SLOPES: i32 = 40;
+const SLOPES: i32 = 50;
 const STEEPEST: f64 = 0.2;
+/// Of 255: a fainter line does no harm.
+const FAINTEST: u8 = 6;
 
 pub fn remove(ink: GrayImage) -> GrayImage {
-    rotate270(&remove_level(&rotate90(&remove_level(&ink))))
+    let rules = map_pixels2(
+        &level_rules(&ink),
+        &rotate270(&level_rules(&rotate90(&ink))),
+        |Luma([level]), Luma([upright])| Luma([level.max(upright)]),
+    );
+    let strokes = map_pixels2(&ink, &rules, |Luma([ink]), Luma([rule])| {
+        Luma([if rule > 0 && ink <= rule { 0 } else { ink }])
+    });
+    // Where a stroke crosses a rule it has ink on both sides, and is put back.
+    let gap = 2 * half_thickness(&ink) + 1;
+    GrayImage::from_fn(ink.width(), ink.height(), |x, y| {
+        if rules.get_pixel(x, y)[0] == 0 {
+            return *strokes.get_pixel(x, y);
+        }
+        let at = |dx: i32, dy: i32| {
+            strokes
+                .get_pixel_checked(x.wrapping_add_signed(dx), y.wrapping_add_signed(dy))
+                .map_or(0, |pixel| pixel[0])
+        };
+        let towards =
+            |dx: i32, dy: i32| (0..=gap).map(|step| at(step * dx, step * dy)).max().unwrap_or(0);
+        let between = [(0, 1), (1, 0), (1, 1), (1, -1)]
+            .map(|(dx, dy)| towards(dx, dy).min(towards(-dx, -dy)));
+        Luma([between.into_iter().max().unwrap_or(0).min(ink.get_pixel(x, y)[0])])
+    })
 }
 
-/// A rule is thin, runs right across the picture, and has others beside it. No stroke does all three.
-fn remove_level(ink: &GrayImage) -> GrayImage {
-    let (width, height) = (ink.width() as i32, ink.height() as i32);
-    let half_thickness = (width.max(height) / 100).max(2);
-    let at =
-        |x: i32, y: i32| (0..height).contains(&y).then(|| ink.as_raw()[(y * width + x) as usize]);
-    // What is left of a pixel if marks as thin as a rule are taken away.
-    let thick = |x: i32, y: i32| {
-        let beside = |offset: i32| at(x, y + offset).unwrap_or(0);
-        let reach = half_thickness + 1;
-        beside(0).min(
-            beside(-reach)
-                .min(beside(reach))
-                .max(beside(-2 * reach).min(beside(-reach)))
-                .max(beside(2 * reach).min(beside(reach))),
-        )
+fn half_thickness(ink: &GrayImage) -> i32 {
+    (ink.width().max(ink.height()) as i32 / 100).max(2)
+}
+
+/// Along each nearly level rule, the most ink that the rule itself accounts for. Zero elsewhere.
+fn level_rules(ink: &GrayImage) -> GrayImage {
+    let (width, height, reach) = (ink.width() as i32, ink.height() as i32, half_thickness(ink) + 1);
+    let at = |x: i32, y: i32| ink.get_pixel_checked(x as u32, y as u32).map_or(0, |pixel| pixel[0]);
+    // How far a pixel stands out from both of its sides.
+    let ridge = GrayImage::from_fn(ink.width(), ink.height(), |x, y| {
+        let (x, y) = (x as i32, y as i32);
+        Luma([at(x, y).saturating_sub(at(x, y - reach).max(at(x, y + reach)))])
+    });
+    let track = |y: i32, slope: f64, stride: usize| {
+        let point =
+            move |x: i32| (x, y + (slope * f64::from(x - width / 2)).round_ties_even() as i32);
+        (0..width).step_by(stride).map(point).filter(|(_, y)| (0..height).contains(y))
     };
-    let thin: Vec<u8> = (0..width * height)
-        .map(|index| ink.as_raw()[index as usize] - thick(index % width, index / width))
-        .collect();
-    let track = |y: i32, slope: f64| {
-        (0..width)
-            .map(move |x| (x, y + (slope * f64::from(x - width / 2)).round() as i32))
-            .filter(|(_, y)| (0..height).contains(y))
+    let on_ridge = |(x, y): (i32, i32)| ridge.get_pixel(x as u32, y as u32)[0];
+    let stride = (width as usize / 64).max(1);
+    // What a track has along most of its way, if it crosses at least this share of the picture.
+    let strength = |y: i32, slope: f64, share: f64| {
+        let values: Vec<u8> = track(y, slope, stride).map(on_ridge).collect();
+        if ((values.len() * stride) as f64) < share * f64::from(width) {
+            0
+        } else {
+            quantile(values, 0.35)
+        }
     };
 
-    // For each height at the middle, the strongest straight track through it.
-    let strongest = |y: i32| {
-        let strength = |slope: f64| {
-            let values: Vec<u8> =
-                track(y, slope).step_by(4).map(|(x, y)| thin[(y * width + x) as usize]).collect();
-            if values.len() * 8 < width as usize { 0 } else { quantile(values, 0.3) }
-        };
-        let slopes = (-SLOPES..=SLOPES).map(|step| STEEPEST * f64::from(step) / f64::from(SLOPES));
-        slopes
-            .map(|slope| (strength(slope), slope))
-            .max_by_key(|&(strength, _)| strength)
+    // Rules are parallel, or nearly so in perspective. Knowing their slope finds the short ones in the corners.
+    let slopes = (-SLOPES..=SLOPES).map(|step| STEEPEST * f64::from(step) / f64::from(SLOPES));
+    let support =
+        |slope: &f64| (0..height).map(|y| u64::from(strength(y, *slope, 0.8)).pow(2)).sum::<u64>();
+    let usual = slopes
+        .clone()
+        .map(|slope| (support(&slope), slope))
+        .max_by_key(|&(support, _)| support)
+        .map_or(0.0, |(_, slope)| slope);
+    let overhang = (usual.abs() * f64::from(width / 2)) as i32;
+    let best = |y: i32| {
+        let near = slopes.clone().filter(|slope| (slope - usual).abs() < 0.04);
+        near.map(|slope| (y, slope, strength(y, slope, 0.1)))
+            .max_by_key(|&(.., strength)| strength)
             .unwrap_or_default()
     };
-    let tracks: Vec<(i32, (u8, f64))> = (0..height).map(|y| (y, strongest(y))).collect();
-    let floor = tracks.iter().map(|(_, (strength, _))| strength / 4).max().unwrap_or(0).max(4);
-    let rules: Vec<_> = tracks.into_iter().filter(|(_, (strength, _))| *strength > floor).collect();
+    let mut rules: Vec<_> = (-overhang..height + overhang)
+        .map(best)
+        .filter(|&(.., strength)| strength >= FAINTEST)
+        .collect();
+    let all = rules.clone();
+    rules.retain(|&(y, _, strength)| {
+        all.iter()
+            .all(|&(other, _, rival)| (other - y).abs() > reach || (rival, other) <= (strength, y))
+    });
 
-    let mut cleaned = ink.clone();
-    if rules.windows(2).any(|pair| pair[1].0 - pair[0].0 > 2 * half_thickness) {
-        for (y, (strength, slope)) in rules {
-            for (x, y) in (y - 1..=y + 1).flat_map(|y| track(y, slope)) {
-                // A stroke that crosses the rule, or is darker than it, stays.
-                let darker = ink.get_pixel(x as u32, y as u32)[0]
-                    .saturating_sub(strength.saturating_add(strength / 2));
-                let pixel = &mut cleaned.get_pixel_mut(x as u32, y as u32)[0];
-                *pixel = thick(x, y).max(darker).min(*pixel);
+    let mut found = GrayImage::new(ink.width(), ink.height());
+    if rules.iter().filter(|&&(y, slope, _)| strength(y, slope, 0.8) >= FAINTEST).count() >= 2 {
+        for (y, slope, _) in rules {
+            let darkness = quantile(track(y, slope, 1).map(|(x, y)| at(x, y)), 0.6);
+            for (x, y) in (y - reach + 1..y + reach).flat_map(|y| track(y, slope, 1)) {
+                found.put_pixel(
+                    x as u32,
+                    y as u32,
+                    Luma([darkness.saturating_add(darkness / 2).max(1)]),
+                );
             }
         }
     }
-    cleaned
+    found
 }

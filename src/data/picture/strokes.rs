@@ -48,7 +48,7 @@ impl Mark {
 pub fn of_character(ink: &GrayImage) -> Option<GrayImage> {
     let (width, height) = ink.dimensions();
     let [grain, strong] = [0.5, 0.9995].map(|share| quantile(ink.iter().copied(), share));
-    if strong < FAINTEST_INK.max(grain.saturating_mul(6)) {
+    if strong < FAINTEST_INK.max(grain.saturating_add(1).saturating_mul(10)) {
         return None;
     }
     let cut = (f64::from(strong) * 0.35) as u8;

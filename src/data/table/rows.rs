@@ -21,13 +21,17 @@ pub struct Rows<'a> {
 }
 
 fn is_line_end(byte: &u8) -> bool {
-    matches!(byte, b'\n' | b'\r')
+    *byte == b'\n'
 }
 
 impl<'a> Rows<'a> {
     /// Stands on the header, or on the first image if there is none.
     pub fn new(reader: impl Read + 'a) -> Result<Self, String> {
-        let mut text = ShortLines { reader: DecodeReaderBytes::new(reader), line: 0 };
+        let mut text = Lines {
+            reader: DecodeReaderBytes::new(reader).chain(&b"\n"[..]),
+            length: 0,
+            after_return: false,
+        };
         let mut start = Vec::new();
         text.by_ref().take(1 << 18).read_to_end(&mut start).map_err(explain)?;
         let longest = start.split(is_line_end).max_by_key(|line| line.len()).unwrap_or_default();
@@ -127,22 +131,31 @@ pub struct Cell {
     pub number: Option<f64>,
 }
 
-/// Fails on a line longer than [`MAX_LINE`], which the CSV reader would hold whole.
-struct ShortLines<R> {
+/// Ends every line with `\n`, so that rows are counted right, and fails on a line longer than
+/// [`MAX_LINE`], which the CSV reader would hold whole.
+struct Lines<R> {
     reader: R,
-    line: usize,
+    length: usize,
+    after_return: bool,
 }
 
-impl<R: Read> Read for ShortLines<R> {
+impl<R: Read> Read for Lines<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.reader.read(buffer)?;
-        self.line = buffer[..read].iter().rev().position(is_line_end).unwrap_or(self.line + read);
-        if self.line > MAX_LINE {
+        let (read, mut kept) = (self.reader.read(buffer)?, 0);
+        for index in 0..read {
+            let byte = buffer[index];
+            buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+            kept += usize::from(!(self.after_return && byte == b'\n'));
+            self.after_return = byte == b'\r';
+        }
+        self.length =
+            buffer[..kept].iter().rev().position(is_line_end).unwrap_or(self.length + kept);
+        if self.length > MAX_LINE {
             return Err(io::Error::other(format!(
                 "a row is longer than the limit of {} MiB",
                 MAX_LINE >> 20
             )));
         }
-        Ok(read)
+        if kept == 0 && read > 0 { self.read(buffer) } else { Ok(kept) }
     }
 }

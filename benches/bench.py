@@ -1,0 +1,152 @@
+"""Times gradrace side by side with PyTorch and JAX. docs/performance.md has the method."""
+
+import argparse
+import array
+import json
+import math
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import gradrace, median, peer, print_race, print_table, spawn
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+RULES = ["sgd", "adagrad", "rmsprop", "adadelta", "adam", "adamw"]
+CPU = ["--backend", "cpu"]
+
+
+def main_job(options: argparse.Namespace) -> None:
+    """60 epochs of Adadelta. The contenders take turns, and each one's median round counts."""
+    job = ["--epochs", str(options.epochs)]
+    # Where `auto` takes the CPU anyway, its search for a GPU is timed too.
+    _, _, adapters = spawn([options.binary, "devices", "--json"])
+    backend = CPU if any(adapter["auto"] for adapter in adapters) else []
+    rounds = [
+        (
+            gradrace(options.binary, ["train", *job, *backend]),
+            peer("jax", job),
+            peer("torch", job),
+        )
+        for _ in range(options.rounds)
+    ]
+    ours, *peers = (list(timings) for timings in zip(*rounds, strict=True))
+    plain = gradrace(options.binary, ["train", *job, *CPU, "--reference"], "gradrace --reference")
+    print_race(median(ours, "process"), [*(median(timings, "loop") for timings in peers), plain])
+
+
+def comparison(options: argparse.Namespace) -> None:
+    """The 15 runs of `gradrace compare`."""
+    job = ["--epochs", str(options.epochs), "--seeds", "5"]
+    ours = gradrace(options.binary, ["compare", *job, *CPU], "gradrace compare")
+    print_race(ours, [peer("jax", [*job, "--optim", "adagrad,adadelta,adam"])])
+
+
+def shapes(options: argparse.Namespace) -> None:
+    """Other models, batch sizes and data, against PyTorch."""
+    cases = [
+        (10, "--hidden none"),
+        (10, "--hidden 7 --optim sgd"),
+        (5, "--hidden 500,300 --activation relu --optim adam"),
+        (2, "--hidden 2000 --activation sigmoid"),
+        (2, "--hidden 64,1024,1024 --activation relu --optim sgd"),
+        (1, "--batch-size 1 --optim sgd"),
+        (1, "--batch-size 8 --hidden 500,300 --optim sgd"),
+        (3, "--batch-size 32 --optim adagrad"),
+        (20, "--batch-size 50000"),
+        (3, "--batch-size 50000 --hidden 500,300"),
+    ]
+    if options.fashion.is_dir():
+        cases += [(10, f"--data {options.fashion}")]
+        cases += [(3, f"--data {options.fashion} --hidden 1000 --optim sgd --batch-size 4096")]
+    else:
+        print(f"Fashion-MNIST is left out: there is no {options.fashion}\n")
+    rows = []
+    for epochs, flags in cases:
+        job = ["--epochs", str(epochs), *flags.split()]
+        ours, theirs = gradrace(options.binary, ["train", *job, *CPU]), peer("torch", job)
+        times = [f"{1000 * timing.loop / epochs:.0f}" for timing in (ours, theirs)]
+        label = flags.replace(str(options.fashion), "fashion-mnist")
+        rows.append([f"`{label}`", *times, f"{theirs.loop / ours.loop:.1f}×"])
+    print_table(["", "gradrace, ms an epoch", "PyTorch", "ratio"], rows)
+
+
+def long_runs(options: argparse.Namespace) -> None:
+    """Whether 600 epochs slow down or grow."""
+    rows = []
+    for flags in ["--optim adadelta", "--optim adam --activation relu"]:
+        words = ["train", *flags.split(), *CPU, "--epochs"]
+        short, long = (gradrace(options.binary, [*words, epochs]) for epochs in ("60", "600"))
+        times = [line["seconds"] for line in long.lines[:-1]]
+        slowdown = statistics.median(times[-50:]) / statistics.median(times[:50])
+        rows.append(
+            [f"`{flags}`", f"{slowdown:.2f}", f"{short.peak_mb:.0f}", f"{long.peak_mb:.0f}"]
+        )
+    print_table(["", "last 50 epochs ÷ first 50", "peak MB, 60 epochs", "600 epochs"], rows)
+
+
+def weights_after(binary: str, words: list[str]) -> "array.array[float]":
+    with tempfile.TemporaryDirectory() as folder:
+        gradrace(binary, ["train", "--epochs", "1", *words], out=Path(folder))
+        contents = Path(folder, "model.safetensors").read_bytes()
+    return array.array("f", contents[8 + int.from_bytes(contents[:8], "little") :])
+
+
+def gpu(options: argparse.Namespace) -> None:
+    """Agreement with the CPU, then the main job on the GPU."""
+    binary, wgpu = options.binary, ["--backend", "wgpu", *options.device]
+    start, errors = weights_after(binary, [*CPU, "--lr", "0"]), []
+    for rule in RULES:
+        on_cpu, on_gpu = (weights_after(binary, ["--optim", rule, *where]) for where in (CPU, wgpu))
+        errors.append(math.dist(on_cpu, on_gpu) / math.dist(on_cpu, start))
+    print_table(["", *RULES], [["relative error of one epoch", *(f"{e:.1e}" for e in errors)]])
+
+    job = ["--epochs", str(options.epochs)]
+    ours = gradrace(binary, ["train", *job, *wgpu])
+    card = ours.lines[-1]["device"]
+    plain = gradrace(binary, ["train", *job, *wgpu, "--reference"], "gradrace --reference")
+    others = [plain, gradrace(binary, ["train", *job, *CPU], "gradrace --backend cpu")]
+    probe = [sys.executable, "-c", "import torch; print(int(torch.cuda.is_available()))"]
+    if json.loads(subprocess.check_output(probe)):
+        cuda = [*job, "--device", "cuda"]
+        others += [peer("torch", cuda), peer("torch", [*cuda, "--variant", "graphs"])]
+        others += [peer("jax", cuda)]
+    else:
+        print("PyTorch sees no CUDA device, so the peers are left out.")
+    print(f"On {card}:\n")
+    print_race(ours, others)
+
+    rows = []
+    for timing, flags in (ours, []), (plain, ["--reference"]):
+        steady = statistics.median(line["seconds"] for line in timing.lines[1:-1])
+        # Of two one-step epochs, the second compiles nothing. The rest is the cost of starting.
+        brief = gradrace(binary, ["train", "--epochs", "2", "--val-size", "59744", *wgpu, *flags])
+        first_step = brief.process - 2 * brief.lines[1]["seconds"]
+        rows.append([timing.name, f"{steady:.3f}", f"{first_step:.2f}"])
+    print_table(["", "s an epoch after the first", "s to start and compile"], rows)
+    if max(errors) > 1e-4:
+        sys.exit("The GPU and the CPU differ by more than 1e-4.")
+
+
+def main() -> None:
+    modes = {
+        "main": main_job,
+        "compare": comparison,
+        "shapes": shapes,
+        "long": long_runs,
+        "gpu": gpu,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("mode", choices=modes, nargs="?", default="main")
+    parser.add_argument("--binary", default="gradrace")
+    parser.add_argument("--epochs", type=int, default=60)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--device", type=lambda n: ["--device", n], default=[], help="wgpu adapter")
+    parser.add_argument("--fashion", type=Path, default=FASHION, help="Fashion-MNIST's folder")
+    options = parser.parse_args()
+    modes[options.mode](options)
+
+
+if __name__ == "__main__":
+    main()

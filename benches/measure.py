@@ -1,0 +1,84 @@
+"""Runs one contender in a process of its own, and prints tables of the results."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+# These pin an old, slow BLAS kernel on some machines, which would hold a peer back.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if "OPENBLAS" not in name}
+
+
+@dataclass
+class Timing:
+    name: str
+    process: float
+    loop: float
+    peak_mb: float
+    accuracy: float
+    lines: list[Any]
+
+
+def spawn(command: list[str]) -> tuple[float, float, list[Any]]:
+    """The seconds from start to exit, the peak resident MB, and the JSON lines printed."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output, stderr=errors, env=ENVIRONMENT)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        output.seek(0)
+        errors.seek(0)
+        if status != 0:
+            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
+        peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return seconds, peak_bytes / 1e6, [json.loads(line) for line in output]
+
+
+def gradrace(
+    binary: str, words: list[str], name: str = "gradrace", out: Path | None = None
+) -> Timing:
+    with tempfile.TemporaryDirectory() as scratch:
+        seconds, peak, lines = spawn([binary, *words, "--json", "--out", str(out or scratch)])
+    if words[0] == "compare":
+        accuracy = lines[0]["optimizers"][-1]["accuracy"]["mean"]
+        return Timing(name, seconds, seconds, peak, accuracy, lines)
+    loop = sum(line["seconds"] for line in lines[:-1])
+    return Timing(name, seconds, loop, peak, lines[-1]["test_accuracy"], lines)
+
+
+def peer(library: str, words: list[str]) -> Timing:
+    script = Path(__file__).with_name(f"{library}_peer.py")
+    seconds, peak, (line,) = spawn([sys.executable, str(script), *words])
+    return Timing(line["name"], seconds, line["loop"], peak, line["accuracy"], [line])
+
+
+def median(timings: list[Timing], by: str) -> Timing:
+    return sorted(timings, key=lambda timing: getattr(timing, by))[len(timings) // 2]
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(row) + " |")
+    print(flush=True)
+
+
+def print_race(ours: Timing, others: list[Timing]) -> None:
+    """The ratio sets our whole process against each other's loop alone."""
+    header = ["", "loop, s", "loop ÷ gradrace's whole process", "peak MB", "test accuracy"]
+    rows = [
+        [
+            t.name,
+            f"{t.loop:.2f}",
+            f"{t.loop / ours.process:.1f}×",
+            f"{t.peak_mb:.0f}",
+            f"{t.accuracy:.2%}",
+        ]
+        for t in [ours, *others]
+    ]
+    rows[0][1:3] = [f"{ours.loop:.2f} (whole process {ours.process:.2f})", ""]
+    print_table(header, rows)

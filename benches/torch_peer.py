@@ -1,0 +1,127 @@
+"""The job in PyTorch, with resident tensors and batched evaluation."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from job import Job, report
+from torch import Tensor
+from torch.nn import functional
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "tanh": torch.tanh,
+    "relu": torch.relu,
+    "sigmoid": torch.sigmoid,
+}
+OPTIMIZERS: dict[str, tuple[Any, dict[str, float]]] = {
+    "sgd": (torch.optim.SGD, {"lr": 0.1}),
+    "adagrad": (torch.optim.Adagrad, {}),
+    "adadelta": (torch.optim.Adadelta, {}),
+    "adam": (torch.optim.Adam, {}),
+}
+TRIAL_SECONDS = 1.0
+
+
+class Trainer:
+    """`variant` is how the optimizer runs: loop, foreach, fused, or graphs (CUDA only)."""
+
+    def __init__(self, job: Job, data: list[list[Tensor]], variant: str) -> None:
+        self.job, (self.train, *self.held_out) = job, data
+        self.layers = [
+            [torch.tensor(array, device=job.device, requires_grad=True) for array in layer]
+            for layer in job.initial_layers(0)
+        ]
+        kind, settings = OPTIMIZERS[job.optim]
+        flags = {
+            "loop": {"foreach": False},
+            "graphs": {"foreach": True, "capturable": True},
+        }.get(variant, {variant: True})
+        self.optimizer = kind([p for layer in self.layers for p in layer], **settings, **flags)
+        self.loss_sum = torch.zeros((), device=job.device)
+        self.graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
+        if variant == "graphs":
+            self.capture()
+
+    def forward(self, x: Tensor) -> Tensor:
+        for index, (weight, bias) in enumerate(self.layers):
+            x = torch.addmm(bias, ACTIVATIONS[self.job.activation](x) if index else x, weight)
+        return x
+
+    def step(self, rows: Tensor) -> None:
+        images, labels = (tensor.index_select(0, rows) for tensor in self.train)
+        self.optimizer.zero_grad()
+        loss = functional.cross_entropy(self.forward(images), labels)
+        torch.autograd.backward(loss)
+        self.optimizer.step()
+        self.loss_sum.add_(loss.detach(), alpha=len(rows))
+
+    def batches(self) -> list[Tensor]:
+        order = torch.randperm(len(self.train[1]), device=self.job.device)
+        return list(torch.split(order, self.job.batch_size))
+
+    def capture(self) -> None:
+        """One graph for full batches and one for the short last one."""
+        for size, rows in {len(rows): rows.clone() for rows in self.batches()}.items():
+            for _ in range(3):
+                self.step(rows)
+            torch.cuda.synchronize()
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph):
+                self.step(rows)
+            self.graphs[size] = graph, rows
+
+    def epoch(self) -> float:
+        self.loss_sum.zero_()
+        for rows in self.batches():
+            if self.graphs:
+                graph, static_rows = self.graphs[len(rows)]
+                static_rows.copy_(rows)
+                graph.replay()
+            else:
+                self.step(rows)
+        with torch.inference_mode():
+            scores = [self.loss_sum]
+            for images, labels in self.held_out:
+                logits = self.forward(images)
+                scores += [functional.cross_entropy(logits, labels)]
+                scores += [(logits.argmax(1) == labels).float().mean()]
+            return float(torch.stack(scores).tolist()[-1])
+
+    def seconds_per_step(self) -> float:
+        rows = self.batches()[0]
+        self.step(rows)
+        started, steps = time.perf_counter(), 0
+        while time.perf_counter() - started < TRIAL_SECONDS:
+            self.step(rows)
+            steps += 1
+        self.loss_sum.item()
+        return (time.perf_counter() - started) / steps
+
+
+def main() -> None:
+    job = Job.from_arguments()
+    torch.manual_seed(0)
+    torch.set_flush_denormal(True)
+    data = [[torch.from_numpy(array).to(job.device) for array in part] for part in job.load()]
+
+    def trial(choice: tuple[str, int]) -> float:
+        torch.set_num_threads(choice[1])
+        return Trainer(job, data, choice[0]).seconds_per_step()
+
+    variants = ["loop", "foreach"] + (["fused"] if job.optim != "adadelta" else [])
+    choices = [(variant, n) for variant in variants for n in {1, torch.get_num_threads()}]
+    variant, threads = (job.variant, 1) if job.variant else min(choices, key=trial)
+    torch.set_num_threads(threads)
+    trainer = Trainer(job, data, variant)
+    started = time.perf_counter()
+    accuracies = [trainer.epoch() for _ in range(job.epochs)]
+    seconds = time.perf_counter() - started
+    where = f"{threads} threads" if job.device == "cpu" else torch.cuda.get_device_name()
+    report(
+        f"PyTorch {torch.__version__.split('+')[0]}", f"{variant}, {where}", seconds, accuracies[-1]
+    )
+
+
+if __name__ == "__main__":
+    main()

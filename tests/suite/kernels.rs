@@ -1,0 +1,148 @@
+//! The fused gradients against burn's autodiff, on seeded odd shapes.
+
+use crate::support::distance;
+use burn::tensor::Device;
+use fearless_simd::Level;
+use gradrace::data::{Data, Images};
+use gradrace::kernels::cpu::CpuEngine;
+use gradrace::kernels::plain::PlainEngine;
+use gradrace::kernels::{Engine, pieces};
+use gradrace::model::{Activation, Mlp, Weights};
+use gradrace::random::{Random, Stream};
+
+const ACTIVATIONS: [Activation; 3] = [Activation::Tanh, Activation::Relu, Activation::Sigmoid];
+
+pub struct Case {
+    pub data: Data,
+    weights: Weights,
+    activation: Activation,
+    batch_size: usize,
+    order: Vec<usize>,
+}
+
+impl Case {
+    /// `widths` are the hidden layers' and then the number of classes.
+    pub fn new(seed: u64, size: [usize; 2], widths: &[usize], batch_size: usize) -> Self {
+        let mut random = Random::new(seed, Stream::Split);
+        let (area, classes) = (size[0] * size[1], widths[widths.len() - 1]);
+        // A full batch, a short one, and a few images that are only scored.
+        let count = batch_size + batch_size.div_ceil(3) + 5;
+        let lit = [0.05, 0.3, 1.0][random.below(3)];
+        let pixels = (0..count * area)
+            .map(|_| if random.uniform(0.0, 1.0) < lit { random.below(256) as u8 } else { 0 })
+            .collect();
+        let labels = [0, classes - 1]
+            .into_iter()
+            .chain((2..count).map(|_| random.below(classes)))
+            .map(|label| label as u8)
+            .collect();
+        let mut order: Vec<usize> = (0..count).collect();
+        random.shuffle(&mut order);
+        Self {
+            data: Data::new(Images { size, pixels, labels }, None).unwrap(),
+            weights: Weights::initial(&[&[area], widths].concat(), seed),
+            activation: ACTIVATIONS[seed as usize % 3],
+            batch_size,
+            order,
+        }
+    }
+
+    fn random(seed: u64) -> Self {
+        let mut random = Random::new(seed, Stream::Weights);
+        let mut pick = |choices: &[usize]| choices[random.below(choices.len())];
+        let size = [pick(&[1, 3, 8, 16, 28]), pick(&[2, 5, 16, 17, 28])];
+        let mut widths: Vec<usize> = (0..pick(&[0, 1, 1, 2, 3]))
+            .map(|_| pick(&[1, 7, 16, 23, 33, 41, 50, 64, 65, 130]))
+            .collect();
+        widths.push(pick(&[2, 3, 10, 16, 17, 62, 70, 256]));
+        Self::new(seed, size, &widths, pick(&[1, 2, 15, 33, 128, 129, 256, 300, 1100]))
+    }
+
+    /// Hidden units and logits that get inputs of ±100.
+    pub fn saturated(seed: u64) -> Self {
+        let mut case = Self::new(seed, [3, 5], &[9, 4], 10);
+        for layer in &mut case.weights.layers {
+            layer.bias[..2].copy_from_slice(&[100.0, -100.0]);
+        }
+        case
+    }
+
+    /// Every gradient of every batch, then the totals.
+    fn results(&self, engine: &mut dyn Engine, device: &Device) -> Vec<Vec<f64>> {
+        let model = Mlp::new(&self.weights, self.activation, device);
+        let parts = [0..self.order.len() - 5, self.order.len() - 5..self.order.len()];
+        let mut results = Vec::new();
+        engine.begin(self.order.clone(), self.batch_size);
+        for batch in pieces(parts[0].clone(), self.batch_size) {
+            for gradient in engine.gradients(model.network(), batch) {
+                results.extend(
+                    [gradient.weight.into_data(), gradient.bias.into_data()]
+                        .map(|data| data.iter().collect()),
+                );
+            }
+        }
+        engine.score(model.network(), parts[1].clone());
+        results.extend(
+            engine
+                .totals(&parts)
+                .unwrap()
+                .iter()
+                .flat_map(|totals| [vec![totals.loss], vec![totals.correct]]),
+        );
+        results
+    }
+
+    pub fn assert_equals_plain(&self, engine: &mut dyn Engine, device: &Device) {
+        let plain = self
+            .results(&mut PlainEngine::new(self.data.clone(), &Device::flex()), &Device::flex());
+        let fused = self.results(engine, device);
+        assert_eq!(fused.len(), plain.len());
+        for (index, (fused, plain)) in fused.iter().zip(&plain).enumerate() {
+            let (error, size) = (distance(fused, plain), distance(plain, &vec![0.0; plain.len()]));
+            let case = (self.weights.widths(), self.activation, self.batch_size);
+            assert!(
+                error <= 2e-5 * size + 1e-7,
+                "result {index} of {case:?} is off by {error} in {size}"
+            );
+        }
+    }
+}
+
+/// The best instruction set that this processor has, and those below it.
+fn levels() -> Vec<Level> {
+    let mut levels = vec![Level::new(), Level::baseline()];
+    #[cfg(target_arch = "x86_64")]
+    levels.extend(
+        Level::new()
+            .as_avx2()
+            .map(Level::Avx2)
+            .into_iter()
+            .chain(Level::new().as_sse4_2().map(Level::Sse4_2)),
+    );
+    levels.dedup_by_key(|level| std::mem::discriminant(level));
+    levels
+}
+
+#[test]
+fn cpu_gradients_equal_autodiff_with_every_instruction_set() {
+    for case in (0..60).map(Case::random).chain((0..3).map(Case::saturated)) {
+        for level in levels() {
+            case.assert_equals_plain(
+                &mut CpuEngine::with_level(case.data.clone(), level),
+                &Device::flex(),
+            );
+        }
+    }
+}
+
+#[test]
+fn cpu_gradients_have_the_same_bits_on_any_number_of_threads() {
+    let pools = [1, 2, 3, 7]
+        .map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+    for case in (100..130).map(Case::random) {
+        let results = pools.each_ref().map(|pool| {
+            pool.install(|| case.results(&mut CpuEngine::new(case.data.clone()), &Device::flex()))
+        });
+        assert!(results.iter().all(|result| *result == results[0]), "{:?}", case.weights.widths());
+    }
+}

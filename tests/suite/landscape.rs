@@ -1,0 +1,233 @@
+//! `gradrace landscape`. `landscapes.json` has PyTorch 2.16's points, in float64.
+
+use crate::report::assert_is_svg;
+use crate::support::{Scratch, distance, fixture, numbers, read_json};
+use gradrace::landscape::{Function, Objective, PRESETS, Path, Preset, Race, Regression, View};
+
+fn race(function: &str, start: &[f64], optims: &[&str]) -> (Race, Vec<Path>) {
+    let runs = optims.iter().map(|spec| (spec.parse().unwrap(), 200)).collect();
+    let race =
+        Race { start: start.to_vec(), runs, ..Race::over(function.parse().unwrap()).unwrap() };
+    let paths = race.run().unwrap();
+    (race, paths)
+}
+
+#[test]
+fn presets_follow_pytorchs_paths() {
+    for (name, preset) in read_json(fixture("landscapes.json")).as_object().unwrap() {
+        let (paths, runs) = (
+            Preset::named(name).unwrap().race().unwrap().run().unwrap(),
+            preset["runs"].as_array().unwrap(),
+        );
+        assert_eq!(paths.len(), runs.len());
+        for (path, run) in paths.iter().zip(runs) {
+            let last = path.points.len() - 1;
+            assert!(run["optim"] == path.optim.to_string() && run["steps"] == last);
+            let checks = [("step_1", 1, 1e-9), ("step_20", 20, 1e-9), ("last", last, 1e-6)];
+            for (key, step, tolerance) in
+                &checks[..if run["last_is_stable"] == true { 3 } else { 2 }]
+            {
+                let wanted = numbers(&run[key]);
+                assert!(
+                    distance(&path.points[*step][..wanted.len()], &wanted) < *tolerance,
+                    "{name}, {}, {key}",
+                    path.optim
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn every_preset_is_listed_and_draws_its_pictures_with_its_minima_in_view() {
+    let scratch = Scratch::new();
+    let listing = scratch.ok("landscape").stdout;
+    for preset in PRESETS {
+        assert!(listing.contains(preset.shows));
+        scratch.ok(&format!("landscape {} --out out", preset.name));
+        ["out/paths.svg", "out/loss.svg"]
+            .iter()
+            .for_each(|file| assert_is_svg(&scratch.text(file)));
+        let gif = scratch.bytes("out/race.gif");
+        let frames = gif::DecodeOptions::new()
+            .read_info(&gif[..])
+            .unwrap()
+            .into_iter()
+            .map(Result::unwrap)
+            .count();
+        assert!(
+            frames > 30 && gif.len() < 3_000_000,
+            "{}: {frames} frames, {} bytes",
+            preset.name,
+            gif.len()
+        );
+
+        let race = preset.race().unwrap();
+        let view = View::fit(&race, &race.run().unwrap());
+        for &[x, y] in &race.minima {
+            assert!(
+                view.x[0] < x
+                    && x < view.x[1]
+                    && view.y.is_none_or(|[low, high]| low < y && y < high),
+                "{}",
+                preset.name
+            );
+            let nearby = [[1e-4, 0.0], [-1e-4, 0.0], [0.0, 1e-4], [0.0, -1e-4]]
+                .map(|[dx, dy]| race.objective.value([x + dx, y + dy]));
+            assert!(
+                nearby.iter().all(|&value| value >= race.objective.value([x, y])),
+                "{}'s minimum is none",
+                preset.name
+            );
+        }
+    }
+    assert_is_svg(&scratch.text("out/fit.svg"));
+}
+
+#[test]
+fn regression_needs_suitable_settings_to_reach_the_best_fit() {
+    let mut race = Preset::named("regression").unwrap().race().unwrap();
+    let Objective::Regression(data) = race.objective.clone() else { panic!() };
+    let direct = |[slope, intercept]: [f64; 2]| {
+        data.samples.iter().map(|[x, y]| (slope * x + intercept - y).powi(2)).sum::<f64>() / 1000.0
+    };
+    assert!((data.loss([13.0, -15.0]) / direct([13.0, -15.0]) - 1.0).abs() < 1e-12);
+    assert!(
+        distance(&data.best, &[3.0, -10.0]) < 0.7 && (direct(data.best).sqrt() - 5.0).abs() < 0.3
+    );
+
+    let misses = |race: &Race| {
+        race.run().unwrap().iter().map(|path| distance(&path.end(), &data.best)).collect::<Vec<_>>()
+    };
+    let excess = |path: &Path| data.loss(path.end()) / data.loss(data.best) - 1.0;
+    let [adagrad, adadelta, adam] = race.run().unwrap().iter().map(excess).collect::<Vec<_>>()[..]
+    else {
+        panic!()
+    };
+    assert!(adam < 0.05 && adagrad > 0.3 && adadelta > 0.3, "{adagrad} {adadelta} {adam}");
+    race.runs = ["adagrad:lr=3", "adadelta:eps=1e-4", "adam:lr=0.02"]
+        .map(|spec| (spec.parse().unwrap(), 11_000))
+        .into();
+    assert!(misses(&race).iter().all(|&miss| miss < 1.0), "{:?}", misses(&race));
+
+    race.objective = Objective::Regression(Regression::new(0, 1000));
+    race.runs = vec![("sgd:lr=0.02".parse().unwrap(), 3000)];
+    assert!(misses(&race)[0] < 1e-9, "batch descent has no noise");
+}
+
+#[test]
+fn functions_read_as_in_mathematics() {
+    let (x, y) = (1.5f64, -0.5f64);
+    for (text, value) in [
+        ("-x^2", -(x * x)),
+        ("-x**2 + 2^-x^2", -(x * x) + 2f64.powf(-(x * x))),
+        ("x^3^2", x.powi(9)),
+        ("x/y/2*3 - x - y + 1e-3", x / y / 2.0 * 3.0 - x - y + 1e-3),
+        ("x - -y*-2 + y^2", x + y * -2.0 + y * y),
+        ("-sin(X)^2 + PI*e", -x.sin().powi(2) + std::f64::consts::PI * std::f64::consts::E),
+        ("2*max(x - 3, y + 0)^2 - min(x,y)", 2.0 * y * y - y),
+        ("exp(-y) + sinh(y) + log10(x) + log(x)", (-y).exp() + y.sinh() + x.log10() + x.ln()),
+        ("y", y),
+    ] {
+        assert!((text.parse::<Function>().unwrap().at([x, y]).0 - value).abs() < 1e-12, "{text}");
+    }
+}
+
+#[test]
+fn gradients_equal_finite_differences_and_are_zero_at_kinks() {
+    let unary = "abs relu sqrt exp ln log log2 log10 sin cos tan asin acos atan sinh cosh tanh"
+        .split(' ')
+        .map(|name| format!("{name}(x*y)"));
+    for text in unary.chain(["x^y", "x/y", "(-x)^3-y", "max(x,y)", "min(x,y)"].map(String::from)) {
+        let function: Function = text.parse().unwrap();
+        let slope = |dx: f64, dy: f64| {
+            (function.at([0.8 + dx, 0.6 + dy]).0 - function.at([0.8 - dx, 0.6 - dy]).0) / 2e-6
+        };
+        assert!(
+            distance(&function.at([0.8, 0.6]).1, &[slope(1e-6, 0.0), slope(0.0, 1e-6)]) < 1e-8,
+            "{text}"
+        );
+    }
+    for (text, gradient) in [
+        ("abs(x)", 0.0),
+        ("relu(x)", 0.0),
+        ("sqrt(abs(x))", 0.0),
+        ("sqrt(x^2+y^2)", 0.0),
+        ("abs(x)+3*x", 3.0),
+    ] {
+        assert_eq!(text.parse::<Function>().unwrap().at([0.0, 0.0]).1, [gradient, 0.0], "{text}");
+    }
+}
+
+#[test]
+fn typos_and_absurd_requests_say_what_is_wrong() {
+    let scratch = Scratch::new();
+    let (nested, long) = ("(".repeat(500) + "x" + &")".repeat(500), "x+".repeat(5000) + "x");
+    for (function, cause) in [
+        ("2x", "write products with *"),
+        ("xy", "`xy` is unknown"),
+        ("sine(x)", "`sine` is unknown"),
+        ("sin x", "needs brackets"),
+        ("(x+1", "never closed"),
+        ("x+1)", "no `(`"),
+        ("x^", "it ends where"),
+        ("x*/y", "missing before"),
+        ("x;y", "out of place"),
+        ("max(x)", "takes 2"),
+        ("1.2.3*x", "not a number"),
+        ("3", "neither x nor y"),
+        ("x*y", "--start X,Y"),
+        ("ln(x-2)", "no finite value"),
+        (&nested, "nested deeper"),
+        (&long, "longer than"),
+    ] {
+        scratch.fails(&format!("landscape --function '{function}' --start 1"), 2, cause);
+    }
+    for (words, cause) in [
+        ("bealle", "no preset"),
+        ("beale --steps 99999999999", "steps"),
+        ("beale --range 1,0", "XMIN"),
+        ("beale --batch-size 3", "regression"),
+    ] {
+        scratch.fails(&format!("landscape {words}"), 2, cause);
+    }
+    assert!(!scratch.path("landscapes").exists());
+}
+
+#[test]
+fn a_path_that_diverges_stops_alone_and_does_not_flatten_the_view() {
+    let (quartic, paths) = race("x^4+y^4", &[2.0, 1.0], &["sgd:lr=1", "adam:lr=0.1"]);
+    assert_eq!([paths[0].diverged_at, paths[1].diverged_at], [Some(paths[0].points.len()), None]);
+    let (saddle, runaway) = race("x^2-y^2", &[2.0, 0.1], &["sgd:lr=0.1", "adam:lr=0.01"]);
+    assert!(runaway[0].end()[1] > 1e10);
+    for view in [View::fit(&quartic, &paths), View::fit(&saddle, &runaway)] {
+        assert!(view.x[1] - view.x[0] < 10.0 && view.y.unwrap()[1] < 10.0, "{view:?}");
+    }
+    assert_eq!(race("sqrt(x)", &[1.0], &["sgd:lr=1"]).1[0].diverged_at, Some(2));
+
+    let scratch = Scratch::new();
+    for words in [
+        "--function -x^4 --start -1 --optim sgd",
+        "--function 1/x --start 1e-100 --optim sgd:lr=1e300",
+        "--function 0*x*y --start 0,0",
+        "--function 'ln(x)+y' --start 1,-1",
+    ] {
+        scratch.ok(&format!("landscape {words} --out out"));
+        ["out/paths.svg", "out/loss.svg"]
+            .iter()
+            .for_each(|file| assert_is_svg(&scratch.text(file)));
+    }
+}
+
+#[test]
+fn flags_override_a_preset() {
+    let scratch = Scratch::new();
+    scratch.ok("landscape rosenbrock --optim sgd:lr=1e-3,momentum=0 --start -1,0 --steps 1 --range -70,70,-9,9 --out out");
+    assert_eq!(
+        scratch.text("out/paths.csv").lines().take(2).collect::<Vec<_>>(),
+        ["optim,step,x,y,loss", r#""sgd:lr=1e-3,momentum=0",0,-1.0,0.0,104.0"#]
+    );
+    let last = scratch.table("out/paths.csv").pop().unwrap();
+    assert_eq!([&*last["step"], &last["x"], &last["y"]], ["1", "-0.596", "0.2"]);
+    assert!(scratch.text("out/paths.svg").contains(">-60<"));
+}

@@ -1,0 +1,17 @@
+//! One test program, since each would have to link burn.
+
+mod compare;
+mod eval;
+#[cfg(feature = "wgpu")]
+mod gpu;
+mod kernels;
+mod landscape;
+mod optimizers;
+mod pictures;
+mod pytorch;
+mod readers;
+mod report;
+#[cfg(unix)]
+mod resume;
+mod support;
+mod train;
