@@ -2,7 +2,6 @@
 
 import argparse
 import array
-import json
 import math
 import statistics
 import subprocess
@@ -93,6 +92,10 @@ def weights_after(binary: str, words: list[str]) -> "array.array[float]":
     return array.array("f", contents[8 + int.from_bytes(contents[:8], "little") :])
 
 
+def succeeds(code: str) -> bool:
+    return subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
 def gpu(options: argparse.Namespace) -> None:
     """Agreement with the CPU, then the main job on the GPU."""
     binary, wgpu = options.binary, ["--backend", "wgpu", *options.device]
@@ -107,13 +110,15 @@ def gpu(options: argparse.Namespace) -> None:
     card = ours.lines[-1]["device"]
     plain = gradrace(binary, ["train", *job, *wgpu, "--reference"], "gradrace --reference")
     others = [plain, gradrace(binary, ["train", *job, *CPU], "gradrace --backend cpu")]
-    probe = [sys.executable, "-c", "import torch; print(int(torch.cuda.is_available()))"]
-    if json.loads(subprocess.check_output(probe)):
-        cuda = [*job, "--device", "cuda"]
+    cuda = [*job, "--device", "cuda"]
+    if succeeds("import torch; assert torch.cuda.is_available()"):
         others += [peer("torch", cuda), peer("torch", [*cuda, "--variant", "graphs"])]
+    else:
+        print("PyTorch sees no CUDA device, and is left out.")
+    if succeeds("import jax; jax.devices('gpu')"):
         others += [peer("jax", cuda)]
     else:
-        print("PyTorch sees no CUDA device, so the peers are left out.")
+        print("JAX sees no GPU, and is left out.")
     print(f"On {card}:\n")
     print_race(ours, others)
 

@@ -77,7 +77,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             }
             if stop.load(Ordering::Relaxed) {
                 note!(
-                    "Interrupted, with every run saved. To go on: {}",
+                    "Interrupted. The work so far is saved. To go on: {}",
                     command(&comparison, &folder)
                 );
                 return Ok(ExitCode::from(INTERRUPTED));

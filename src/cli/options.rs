@@ -150,9 +150,14 @@ impl Compute {
             Some(BackendChoice::Ndarray) => Some(Backend::Ndarray),
         };
         let hardware = Hardware::open(backend, self.device)?;
-        if hardware.backend == Backend::Wgpu && std::env::var_os("GRADRACE_SHOW_PANICS").is_none() {
-            // burn reports some GPU failures by panicking; they come back as errors.
-            std::panic::set_hook(Box::new(|_| {}));
+        if hardware.backend == Backend::Wgpu {
+            // burn reports some GPU failures by panicking. An error with advice follows this line.
+            std::panic::set_hook(Box::new(|panic| {
+                super::note!(
+                    "wgpu: {}",
+                    panic.payload_as_str().and_then(|text| text.lines().next()).unwrap_or_default()
+                );
+            }));
         }
         // More threads than cores would only take turns.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);

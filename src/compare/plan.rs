@@ -156,12 +156,18 @@ impl Comparison {
         jobs.retain(|job| seen.insert(job.folder.clone()));
         // Seed by seed, so that every optimizer is timed under the same load.
         jobs.sort_by_key(|job| job.settings.seed);
+        let hardware = groups
+            .iter()
+            .find_map(|group| group.runs.first())
+            .map(|run| run.record.hardware_arguments());
         let results = Results {
             groups,
             searches,
             target: self.target,
             notes: Vec::new(),
-            commands: vec![[vec!["compare".into()], self.arguments()].concat()],
+            commands: vec![
+                [vec!["compare".into()], hardware.unwrap_or_default(), self.arguments()].concat(),
+            ],
         };
         Ok(Plan { jobs, later, results })
     }

@@ -117,7 +117,12 @@ impl Results {
         let has_begun = done > 0 || run.record.status == Status::Diverged;
         let label = settings.optim.to_string();
         let commands = vec![
-            [vec!["train".into(), "--optim".into(), label.clone()], settings.arguments()].concat(),
+            [
+                vec!["train".into(), "--optim".into(), label.clone()],
+                run.record.hardware_arguments(),
+                settings.arguments(),
+            ]
+            .concat(),
         ];
         let group = Group { label, spec: settings.optim, role: Role::Given, runs: vec![run] };
         Ok(Self {

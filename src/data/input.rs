@@ -16,7 +16,6 @@ pub enum Format {
 
 pub struct Input {
     pub format: Format,
-    pub gzipped: bool,
     /// The contents, unpacked.
     pub reader: Box<dyn Read>,
 }
@@ -61,7 +60,7 @@ impl Input {
             [b'P', b'K', 3, 4, ..] => Format::Zip,
             _ => Format::Text,
         };
-        Ok(Self { format, gzipped, reader: Box::new(Cursor::new(start).chain(reader)) })
+        Ok(Self { format, reader: Box::new(Cursor::new(start).chain(reader)) })
     }
 }
 

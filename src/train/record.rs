@@ -121,6 +121,14 @@ impl Record {
         })
     }
 
+    /// The flags that choose the same arithmetic again.
+    pub fn hardware_arguments(&self) -> Vec<String> {
+        ["--backend".into(), self.backend.to_string()]
+            .into_iter()
+            .chain(self.reference.then(|| "--reference".into()))
+            .collect()
+    }
+
     pub fn settings(&self) -> &Settings {
         &self.experiment.settings
     }

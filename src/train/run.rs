@@ -167,7 +167,7 @@ impl Run {
     }
 
     fn is_whole(&self) -> bool {
-        SavedRun::read(&self.folder).is_ok() && self.folder.join(MODEL).exists()
+        SavedRun::read(&self.folder).is_ok() && ModelFile::read(&self.folder.join(MODEL)).is_ok()
     }
 
     /// The run as of its last checkpoint.

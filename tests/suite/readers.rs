@@ -156,6 +156,12 @@ fn tables_as_people_save_them_give_the_same_data() {
         .into(),
         scaled(17).into(),
         utf16,
+        headed
+            .lines()
+            .map(|line| line.rsplit(',').collect::<Vec<_>>().join(",") + "\n")
+            .collect::<String>()
+            .into(),
+        headed.replace('\n', ",checked\n").into(),
     ];
     for (index, form) in forms.iter().enumerate() {
         let found = load(scratch.write("table.csv", form))

@@ -21,6 +21,10 @@ const MAX_PIXELS: u64 = 100_000_000;
 
 /// By the file's contents, whatever its name.
 pub fn is_picture(path: &Path) -> bool {
+    // Looking into a pipe would use it up.
+    if !path.is_file() {
+        return false;
+    }
     let mut start = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(32).read_to_end(&mut start));
     // iPhones' HEIC, which the image library does not know.

@@ -17,58 +17,78 @@ pub struct LabelColumn(pub String);
 pub enum Role {
     Pixel,
     Label,
-    Ignored,
     /// One of `First` and `Last` is the label and the other a pixel; the values will tell.
     First,
     Last,
 }
 
 pub struct Layout {
-    pub roles: Vec<Role>,
+    /// The columns that matter, with the pixels in the image's order.
+    pub columns: Vec<(usize, Role)>,
+    /// Cells in a row.
+    pub width: usize,
     /// The images' height and width.
     pub side: usize,
+    pub has_header: bool,
 }
 
 impl Layout {
-    /// The layout that a table's first row shows, and whether that row is a header.
-    pub fn of(row: &[Cell], label: Option<&LabelColumn>) -> Result<(Self, bool), String> {
+    /// The layout that a table's first row shows.
+    pub fn of(row: &[Cell], label: Option<&LabelColumn>) -> Result<Self, String> {
         let has_header = is_header(row);
         let names: Vec<String> =
             row.iter().filter(|_| has_header).map(|cell| cell.text.to_lowercase()).collect();
-        let mut roles = vec![Role::Pixel; row.len()];
-        for (role, name) in roles.iter_mut().zip(&names) {
-            if INDEX_NAMES.contains(&name.as_str()) {
-                *role = Role::Ignored;
-            }
-        }
-        let kept: Vec<usize> =
-            (0..row.len()).filter(|&column| roles[column] == Role::Pixel).collect();
-        let named = names.iter().position(|name| LABEL_NAMES.contains(&name.as_str()));
-        let labelled_side = square_side(kept.len().saturating_sub(1));
-
-        let side = match (label, named, labelled_side) {
-            (Some(label), _, Some(side)) => {
-                roles[label.find(&names, &kept)?] = Role::Label;
-                side
-            }
-            (None, Some(column), Some(side)) => {
-                roles[column] = Role::Label;
-                side
-            }
-            (None, None, Some(side)) => {
-                roles[kept[0]] = Role::First;
-                roles[kept[kept.len() - 1]] = Role::Last;
-                side
-            }
-            (_, _, None) => square_side(kept.len()).filter(|_| named.is_none()).ok_or_else(|| {
-                format!(
-                    "its first row has {} values, which is not a square image with or without a label (28×28 has 784 or 785)",
-                    kept.len()
-                )
-            })?,
+        let is_one_of = |column: usize, known: &[&str]| {
+            names.get(column).is_some_and(|name| known.contains(&name.as_str()))
         };
-        Ok((Self { roles, side }, has_header))
+        let mut pixels: Vec<usize> =
+            (0..row.len()).filter(|&column| !is_one_of(column, &INDEX_NAMES)).collect();
+        let label = match label {
+            // A test table with no labels may come with a training table that needs the flag.
+            Some(_)
+                if square_side(pixels.len()).is_some()
+                    && !pixels.iter().any(|&column| is_one_of(column, &LABEL_NAMES)) =>
+            {
+                None
+            }
+            Some(label) => Some(label.find(&names, &pixels)?),
+            None => pixels.iter().copied().find(|&column| is_one_of(column, &LABEL_NAMES)),
+        };
+        pixels.retain(|&column| Some(column) != label);
+
+        // Numbered names put shuffled columns in order, and show which others are notes.
+        let place = |column: &usize| place_in_image(names.get(*column)?);
+        let mut numbered: Vec<usize> =
+            pixels.iter().copied().filter(|column| place(column).is_some()).collect();
+        let open_label = label.is_none() && square_side(pixels.len().saturating_sub(1)).is_some();
+        if numbered.len() == pixels.len() || (square_side(numbered.len()).is_some() && !open_label)
+        {
+            numbered.sort_by_key(place);
+            pixels = numbered;
+        }
+
+        let count = pixels.len() - usize::from(open_label);
+        let side = square_side(count).ok_or_else(|| {
+            let besides = if label.is_some() { " besides the label" } else { "" };
+            format!("its first row has {count} values{besides}, which make no square image (28×28 has 784, and one more for the label)")
+        })?;
+        let mut columns: Vec<_> = pixels.into_iter().map(|column| (column, Role::Pixel)).collect();
+        if open_label {
+            (columns[0].1, columns[count].1) = (Role::First, Role::Last);
+        }
+        columns.extend(label.map(|column| (column, Role::Label)));
+        Ok(Self { columns, width: row.len(), side, has_header })
     }
+}
+
+/// The number in `pixel12`, or the row and column in `3x7`.
+fn place_in_image(name: &str) -> Option<(usize, usize)> {
+    let both = || {
+        name.split_once('x')
+            .and_then(|(row, column)| Some((row.parse().ok()?, column.parse().ok()?)))
+    };
+    both()
+        .or_else(|| Some((0, name.trim_start_matches(|c: char| !c.is_ascii_digit()).parse().ok()?)))
 }
 
 impl LabelColumn {

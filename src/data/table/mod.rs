@@ -7,35 +7,66 @@ pub use columns::LabelColumn;
 
 use super::array::{Pixels, as_byte, past_the_limit};
 use super::input::{Input, explain};
-use super::{Images, MAX_IMAGES};
+use super::{Images, MAX_IMAGES, MAX_PIXELS};
 use crate::error::{At, Result};
 use columns::{Layout, Role, label_is_first};
 use rows::Rows;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
 /// The most text in one table, unpacked.
 const MAX_TEXT: u64 = 4 << 30;
 
 pub fn read(input: Input, path: &Path, label: Option<&LabelColumn>) -> Result<Images> {
-    // Unpacking alone is many times as fast as parsing, so an oversized archive fails early.
-    let size = if input.gzipped {
-        let mut unpacked = Input::open(path)?.reader.take(MAX_TEXT + 1);
-        io::copy(&mut unpacked, &mut io::sink()).map_err(explain).at(path)?
-    } else {
-        path.metadata().at(path)?.len()
-    };
-    if size > MAX_TEXT {
-        return Err(format!("it holds more text than the limit of {} GiB", MAX_TEXT >> 30))
-            .at(path);
+    // A pipe can be read only once.
+    if path.is_file() {
+        require_within_limits(Input::open(path)?.reader).at(path)?;
     }
     parse(input.reader, label).at(path)
 }
 
+/// Counting is many times as fast as parsing, so an oversized table is refused early.
+fn require_within_limits(mut text: impl Read) -> Result<(), String> {
+    const MOST_CELLS: usize = MAX_PIXELS + 4 * MAX_IMAGES;
+    let mut allowances = [
+        (b',', MOST_CELLS),
+        (b';', MOST_CELLS),
+        (b'\t', MOST_CELLS),
+        (b'\n', 4 * MAX_IMAGES),
+        (b'\r', 4 * MAX_IMAGES),
+    ];
+    let (mut buffer, mut size) = (vec![0; 1 << 16], 0);
+    while let read @ 1.. = text.read(&mut buffer).map_err(explain)? {
+        size += read as u64;
+        if size > MAX_TEXT {
+            return Err(format!("it holds more text than the limit of {} GiB", MAX_TEXT >> 30));
+        }
+        for (byte, left) in &mut allowances {
+            let found = buffer[..read]
+                .chunks(128)
+                .map(|run| usize::from(run.iter().map(|found| u8::from(found == byte)).sum::<u8>()))
+                .sum();
+            *left = left
+                .checked_sub(found)
+                .ok_or_else(|| format!("the file goes on {}", past_the_limit()))?;
+        }
+    }
+    Ok(())
+}
+
+/// For a cell that is a label or a pixel.
+fn in_range(number: f64) -> Result<f64, String> {
+    if (0.0..=255.0).contains(&number) {
+        Ok(number)
+    } else {
+        Err(format!("{number} is not from 0 to 255"))
+    }
+}
+
 fn parse(reader: impl Read, label: Option<&LabelColumn>) -> Result<Images, String> {
     let mut rows = Rows::new(reader)?;
-    let (layout, has_header) = Layout::of(&rows.cells(), label)?;
-    if has_header && !rows.advance()? {
+    let layout = Layout::of(&rows.cells(), label)?;
+    if layout.has_header && !rows.advance()? {
         return Err("it has a header but no rows".into());
     }
 
@@ -44,20 +75,19 @@ fn parse(reader: impl Read, label: Option<&LabelColumn>) -> Result<Images, Strin
     // The first and last columns, while it is open which of them is the label.
     let mut ends = [Vec::new(), Vec::new()];
     for count in 1.. {
-        rows.require_width(layout.roles.len())?;
-        for (column, role) in layout.roles.iter().enumerate() {
+        rows.require_width(layout.width)?;
+        for &(column, role) in &layout.columns {
             let mut take = || {
                 match role {
-                    Role::Ignored => {}
                     Role::Pixel => pixels.push(rows.number(column)?)?,
                     Role::Label => {
                         let label = rows.number(column)?;
                         let cause = || format!("label {label} is not a whole number from 0 to 255");
                         labels.push(as_byte(label).ok_or_else(cause)?);
                     }
-                    Role::First => ends[0].push(rows.number(column)?),
+                    Role::First => ends[0].push(in_range(rows.number(column)?)?),
                     Role::Last => {
-                        ends[1].push(rows.number(column)?);
+                        ends[1].push(in_range(rows.number(column)?)?);
                         pixels.push(0.0)?;
                     }
                 }

@@ -105,3 +105,23 @@ pub fn add_rows(level: Level, sum: &mut Row, rows: &[Row]) {
         *sum = total;
     });
 }
+
+/// Fewer values than a vector has, filled up with zeros.
+#[cold]
+pub fn padded(values: &[f32]) -> [f32; LANES] {
+    std::array::from_fn(|lane| values.get(lane).copied().unwrap_or(0.0))
+}
+
+#[inline(always)]
+pub fn prefetch(_address: *const u8) {
+    // SAFETY: a prefetch is a hint, and touches no memory whatever the address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
+    }
+    // SAFETY: as above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
+    }
+}

@@ -3,6 +3,7 @@
 //! Each shuffled image is a trip to main memory, which would take a quarter of a step. So they are
 //! asked for a step early.
 
+use super::matrix::prefetch;
 use super::sparse::{Line, TILE};
 use crate::data::Images;
 use std::sync::Arc;
@@ -50,19 +51,5 @@ impl Ahead<'_> {
             prefetch(line);
             prefetch(line.wrapping_add(TILE / 2));
         }
-    }
-}
-
-#[inline(always)]
-fn prefetch(_address: *const u8) {
-    // SAFETY: a prefetch is a hint, and touches no memory whatever the address.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
-    }
-    // SAFETY: as above.
-    #[cfg(target_arch = "aarch64")]
-    unsafe {
-        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
     }
 }

@@ -1,7 +1,7 @@
 //! Transposition, 16×16 at a time.
 
-use super::matrix::{LANES, Row};
-use fearless_simd::{Level, dispatch, prelude::*};
+use super::matrix::{LANES, PANEL, Row, padded, prefetch};
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use std::ops::Range;
 
 /// Transposes 16 vectors of 16 lanes: four perfect shuffles swap the bits of row and column.
@@ -31,17 +31,16 @@ pub fn pack_transposed(
     columns: Range<usize>,
 ) {
     dispatch!(level, simd => for (vector, top) in rows.clone().step_by(LANES).enumerate() {
-        for (block, left) in table.chunks_exact_mut(LANES).zip(columns.clone().step_by(LANES)) {
-            let mut tile = [fearless_simd::f32x16::splat(simd, 0.0); LANES];
+        for (block, left) in table.as_chunks_mut::<LANES>().0.iter_mut().zip(columns.clone().step_by(LANES)) {
+            let mut tile = [f32x16::splat(simd, 0.0); LANES];
             for (offset, lanes) in tile.iter_mut().enumerate() {
                 let rest = &source[(top + offset).min(rows.end - 1) * stride + left..];
-                match rest.first_chunk::<LANES>() {
-                    Some(whole) => *lanes = fearless_simd::f32x16::from_slice(simd, whole),
-                    None => lanes.as_mut_slice()[..rest.len()].copy_from_slice(rest),
-                }
+                // The block to the right comes next, and rows this far apart defeat the processor's guess.
+                prefetch(rest.as_ptr().wrapping_add(PANEL).cast());
+                *lanes = f32x16::load_array(simd, rest.first_chunk().copied().unwrap_or_else(|| padded(rest)));
             }
-            for (row, lanes) in block.iter_mut().zip(square(tile)) {
-                row.set(vector, lanes);
+            for (row, lanes) in block.iter_mut().zip(&square(tile)) {
+                row.set(vector, *lanes);
             }
         }
     });

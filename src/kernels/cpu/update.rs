@@ -1,6 +1,6 @@
 //! An update rule over a parameter and its state, in one pass and in place.
 
-use super::matrix::LANES;
+use super::matrix::{LANES, padded};
 use super::{Floats, each};
 use crate::kernels::formula::arithmetic;
 use burn::tensor::Tensor;
@@ -82,15 +82,10 @@ pub fn update_slices<const N: usize>(
     let whole = grad.len() / LANES * LANES;
     update_vectors(rule, &grad[..whole], slices);
     if whole < grad.len() {
-        let padded = |slice: &[f32]| {
-            std::array::from_fn::<_, LANES, _>(|lane| {
-                slice.get(whole + lane).copied().unwrap_or(0.0)
-            })
-        };
-        let mut ends: Vec<_> = slices.iter().map(|slice| padded(slice)).collect();
+        let mut ends: Vec<_> = slices.iter().map(|slice| padded(&slice[whole..])).collect();
         update_vectors(
             rule,
-            &padded(grad),
+            &padded(&grad[whole..]),
             &mut ends.iter_mut().map(|end| &mut end[..]).collect::<Vec<_>>(),
         );
         for (slice, end) in slices.iter_mut().zip(ends) {
