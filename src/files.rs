@@ -111,6 +111,28 @@ pub fn require_vacant(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Readies `folder` for drawn files with these `names`, and clears out an earlier set of them. That
+/// set is known by `signature` in the first file; anyone else's file of such a name is refused.
+pub fn clear_for(folder: &Path, names: &[&str], signature: &str) -> Result<()> {
+    fs::create_dir_all(folder).at(folder)?;
+    let is_ours =
+        fs::read_to_string(folder.join(names[0])).is_ok_and(|text| text.contains(signature));
+    for (index, path) in
+        names.iter().map(|name| folder.join(name)).enumerate().filter(|(_, path)| path.exists())
+    {
+        if !is_ours {
+            fail!(
+                "{} would be replaced, and gradrace did not write it; give --out another folder",
+                path.display()
+            );
+        }
+        if index > 0 {
+            fs::remove_file(&path).at(&path)?;
+        }
+    }
+    Ok(())
+}
+
 /// Sole use of a folder, until dropped. The system releases it if the process is killed.
 pub struct Lock {
     _file: File,

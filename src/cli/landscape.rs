@@ -21,7 +21,7 @@ pub struct Args {
     /// Your own function of x, or of x and y
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     function: Option<String>,
-    /// Where the optimizers start
+    /// Where the optimizers start, as in -1.5,2
     #[arg(long, value_name = "X[,Y]", value_delimiter = ',', allow_hyphen_values = true, action = clap::ArgAction::Set)]
     start: Vec<f64>,
     /// An optimizer, as below; repeat it for each
@@ -132,7 +132,11 @@ fn endings(race: &Race, paths: &[Path]) -> Table {
             .concat()
     });
     Table {
-        caption: format!("{}, from {:?}", race.title, race.start),
+        caption: format!(
+            "{}, from {}",
+            race.title,
+            race.start.iter().map(f64::to_string).collect::<Vec<_>>().join(",")
+        ),
         header: [
             &["optimizer", "steps"],
             &race.objective.variables()[..race.start.len()],

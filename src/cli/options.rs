@@ -56,7 +56,7 @@ pub struct Training {
     /// A test set, in place of any that --data has
     #[arg(long, value_name = "PATH", help_heading = "Data")]
     test_data: Option<PathBuf>,
-    /// Images held out for validation [default: a sixth, at most 10000]
+    /// How many images to hold out for validation [default: a sixth, at most 10000]
     #[arg(long, value_name = "N", help_heading = "Data")]
     val_size: Option<usize>,
     #[command(flatten)]
@@ -226,6 +226,18 @@ impl ModelOptions {
     pub fn load(&self) -> Result<Classifier> {
         let path =
             if self.model.is_dir() { self.model.join(train::MODEL) } else { self.model.clone() };
+        if self.model.is_dir() && !path.exists() {
+            return Err(Error::Failed(format!(
+                "{} has no saved model; name the folder of a run (a comparison's are under runs/)",
+                self.model.display()
+            )));
+        }
+        if gradrace::data::picture::is_picture(&path) {
+            return Err(Error::Usage(format!(
+                "{} is a picture; the model comes first",
+                path.display()
+            )));
+        }
         let Self { activation, mean, std, first_label, .. } = *self;
         let model = Classifier::load(&path, Assumptions { activation, mean, std, first_label })?;
         if model.assumed {

@@ -85,6 +85,15 @@ fn predict(
     path: &Path,
     is_picture: bool,
 ) -> Result<Vec<Prediction>> {
+    if path.is_dir()
+        && path.read_dir().at(path)?.flatten().any(|entry| picture::is_picture(&entry.path()))
+    {
+        return Err(format!(
+            "it is a folder; name the pictures in it, as in {}",
+            path.join("*.png").display()
+        ))
+        .at(path);
+    }
     let images: Images = if is_picture {
         picture::read(path, model.description.size, model.description.normalization)?
     } else {

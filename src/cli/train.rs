@@ -46,6 +46,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .over(earlier.as_ref().map_or_else(Settings::default, |record| record.settings().clone()));
     settings.optim = args.training.rated(args.optim.clone().unwrap_or(settings.optim))?;
 
+    if let Some((folder, record)) = args.resume.as_ref().zip(earlier.as_ref())
+        && settings.epochs != record.settings().epochs
+        && folder.join("../..").join(gradrace::compare::MANIFEST).exists()
+    {
+        return Err(Error::Usage(format!(
+            "{} is part of a comparison, whose runs must stay alike; copy it elsewhere to extend it",
+            folder.display()
+        )));
+    }
+
     args.compute.run(earlier.as_ref().map(|record| record.backend), |hardware| {
         let was_reference =
             earlier.is_some_and(|record| record.reference && record.backend == hardware.backend);
@@ -126,16 +136,29 @@ fn introduce(run: &SavedRun, trainer: &Trainer) {
         data.train_count - held_out,
         data.test_count()
     );
+    let labels = &data.images.labels[..data.train_count];
+    let unseen =
+        (data.classes.first..=data.classes.last).filter(|label| !labels.contains(label)).count();
+    if unseen > 0 {
+        note!(
+            "warning: the labels run from {}, but {unseen} of those have no training image",
+            data.classes
+        );
+    }
     if !run.history.is_empty() {
         note!("{} of {} epochs are done already", run.history.len(), settings.epochs);
     }
 }
 
+fn loss_text(loss: f64) -> String {
+    if loss < 1000.0 { format!("{loss:.4}") } else { significant(loss, 4) }
+}
+
 fn epoch_line(epoch: &Epoch, epochs: usize) -> String {
     let parts = [
         Some(format!("epoch {:>1$}/{epochs}", epoch.epoch, epochs.to_string().len())),
-        Some(format!("train loss {:.4}", epoch.train_loss)),
-        epoch.val_loss.map(|loss| format!("val loss {loss:.4}")),
+        Some(format!("train loss {}", loss_text(epoch.train_loss))),
+        epoch.val_loss.map(|loss| format!("val loss {}", loss_text(loss))),
         epoch.val_accuracy.map(|accuracy| format!("val {}", percent(accuracy))),
         epoch.test_accuracy.map(|accuracy| format!("test {}", percent(accuracy))),
         Some(format!("{:.3} s", epoch.seconds)),
@@ -149,7 +172,7 @@ fn conclude(history: &[Epoch], folder: &Path) {
         let accuracies = accuracies
             .into_iter()
             .filter_map(|(set, accuracy)| Some(format!(", {set} accuracy {}", percent(accuracy?))));
-        format!("training loss {:.4}{}", epoch.train_loss, accuracies.collect::<String>())
+        format!("training loss {}{}", loss_text(epoch.train_loss), accuracies.collect::<String>())
     };
     let seconds: f64 = history.iter().map(|epoch| epoch.seconds).sum();
     if let Some(last) = history.last() {

@@ -77,7 +77,9 @@ impl Results {
             results.absorb(more?);
         }
         if results.groups.is_empty() {
-            fail!("no run has finished an epoch yet, so there is nothing to report");
+            fail!(
+                "there is nothing to report yet: a run needs one saved epoch, and a comparison one run that has ended"
+            );
         }
         results.mark_differences();
         Ok(results)
@@ -99,7 +101,7 @@ impl Results {
         }
         if !folder.join(RECORD).exists() {
             fail!(
-                "{} is not a run or a comparison: it has no {RECORD} or {MANIFEST}",
+                "{} is not a run or a comparison: it has no {RECORD} or {MANIFEST}. For the folders inside it, add /*",
                 folder.display()
             );
         }

@@ -26,7 +26,14 @@ impl Estimate {
         };
         let error = values.iter().std_dev() / (n as f64).sqrt();
         let margin = t.inverse_cdf(0.975) * error;
-        let p = if mean == 0.0 { 1.0 } else { 2.0 * t.sf((mean / error).abs()) };
+        let p = if mean == 0.0 {
+            1.0
+        } else if error < 1e-9 * mean.abs() {
+            // Accuracies are counts, so a few seeds can agree exactly by chance. The t-test would call that certain; this is the sign test.
+            0.5f64.powi(n as i32 - 1)
+        } else {
+            2.0 * t.sf((mean / error).abs())
+        };
         Some(Self { mean, low: Some(mean - margin), high: Some(mean + margin), n, p: Some(p) })
     }
 

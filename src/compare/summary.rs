@@ -78,6 +78,14 @@ impl Summary {
                 search.optim
             ));
         }
+        if pairs.iter().any(|pair| pair.verdict.is_some())
+            && pairs.iter().any(|pair| pair.verdict.is_none())
+        {
+            notes.push(
+                "The verdict leaves out the pairs that do not share two seeds on the same data."
+                    .into(),
+            );
+        }
         let verdict = verdict::sentence(&optimizers, &pairs, scored_on);
         Self {
             format: files::FORMAT,

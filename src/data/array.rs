@@ -154,9 +154,14 @@ impl Array {
     pub fn label(self, path: &Path, images: Images, images_path: &Path) -> Result<Images> {
         if !matches!(self.shape[..], [_] | [_, 1]) {
             fail!(
-                "{} holds an array of shape {:?}, not one label for each image; are the image and label files swapped?",
+                "{} holds an array of shape {:?}, not one label for each image; {}",
                 path.display(),
-                self.shape
+                self.shape,
+                if self.shape.len() == 2 {
+                    "take the argmax of one-hot labels"
+                } else {
+                    "are the image and label files swapped?"
+                }
             );
         }
         if self.values.len() != images.count() {

@@ -23,9 +23,15 @@ impl View {
 
         let shown = paths.iter().flat_map(|path| {
             let limit = scale * if reach(start, &path.points) <= 4.0 * scale { 4.0 } else { 1.5 };
-            path.points.iter().take_while(move |&&point| reach(start, &[point]) <= limit)
+            // With the first point beyond, to show which way it went.
+            let inside =
+                path.points.iter().take_while(|&&point| reach(start, &[point]) <= limit).count();
+            let held = move |point: &Point| {
+                [0, 1].map(|axis| point[axis].clamp(start[axis] - limit, start[axis] + limit))
+            };
+            path.points.iter().take(inside + 1).map(held)
         });
-        let shown: Vec<&Point> = shown.chain(&race.minima).collect();
+        let shown: Vec<Point> = shown.chain(race.minima.iter().copied()).collect();
         let [x, y] = [0, 1].map(|axis| {
             shown.iter().fold([start[axis]; 2], |[low, high], point| {
                 [low.min(point[axis]), high.max(point[axis])]

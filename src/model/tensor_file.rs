@@ -48,6 +48,9 @@ impl TensorFile {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
+        if path.is_dir() {
+            fail!("{} is a folder; name a file in it, such as model.safetensors", path.display());
+        }
         let bytes = std::fs::read(path).at(path)?;
         if bytes.starts_with(b"PK\x03\x04") {
             fail!(

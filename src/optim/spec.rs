@@ -140,7 +140,7 @@ fn is_lr(assignment: &str) -> bool {
 
 /// The number with all its digits, and an exponent if it would be long without.
 fn short(number: f64) -> String {
-    if number == 0.0 || (1e-4..1e6).contains(&number) {
+    if number == 0.0 || (1e-4..1e6).contains(&number.abs()) {
         number.to_string()
     } else {
         format!("{number:e}")

@@ -122,7 +122,7 @@ fn accuracy_axis(accuracies: Vec<f64>) -> Axis {
     Axis::around(
         "",
         Scale::Percent,
-        accuracies.into_iter().filter(|&accuracy| accuracy >= floor),
+        accuracies.into_iter().map(|accuracy| accuracy.max(floor)),
         0.1,
     )
 }

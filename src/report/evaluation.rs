@@ -46,7 +46,11 @@ pub fn write_evaluation(
     evaluation: &Evaluation,
     folder: &Path,
 ) -> Result<()> {
-    std::fs::create_dir_all(folder).at(folder)?;
+    files::clear_for(
+        folder,
+        &["confusion.svg", "mistakes.svg", "weights.svg"],
+        ">Confusion matrix: ",
+    )?;
     files::write(&folder.join("confusion.svg"), confusion(evaluation))?;
     files::write(&folder.join("mistakes.svg"), mistakes(images, evaluation).at(folder)?)?;
     files::write(&folder.join("weights.svg"), weights(model, images.size).at(folder)?)

@@ -14,14 +14,19 @@ const DECADES: i32 = 14;
 
 /// Writes `paths.csv`, `paths.svg`, `loss.svg` and `race.gif`, and for the regression `fit.svg`.
 pub fn write_race(race: &Race, paths: &[Path], view: View, folder: &std::path::Path) -> Result<()> {
-    std::fs::create_dir_all(folder).at(folder)?;
+    let header = "optim,step,x,y,loss";
+    files::clear_for(
+        folder,
+        &["paths.csv", "paths.svg", "loss.svg", "fit.svg", "race.gif"],
+        header,
+    )?;
     let rows = paths.iter().flat_map(|path| {
         let steps = path.points.iter().zip(&path.losses).enumerate();
         steps.map(|(step, (&[x, y], loss))| {
             (&path.optim, step, x, (!race.is_curve()).then_some(y), loss)
         })
     });
-    files::write_csv(&folder.join("paths.csv"), "optim,step,x,y,loss", rows)?;
+    files::write_csv(&folder.join("paths.csv"), header, rows)?;
     files::write(&folder.join("loss.svg"), figure(&[loss_chart(race, paths)]))?;
     if let Objective::Regression(regression) = &race.objective {
         files::write(&folder.join("fit.svg"), fit_picture(regression, paths))?;
@@ -114,11 +119,23 @@ fn map(race: &Race, paths: &[Path], view: View) -> (Chart, Vec<Point>) {
             )
         }
     };
+    let x = Axis::around(x_label, Scale::Linear, view.x, 0.0);
+    let mut series = series(paths, |path| path.points.iter().map(place).collect());
+    for (series, path) in series.iter_mut().zip(paths) {
+        let [end_x, end_y] = place(&path.end());
+        if path.diverged_at.is_none()
+            && ![x.fraction(end_x), y.fraction(end_y)]
+                .iter()
+                .all(|share| (0.0..=1.0).contains(share))
+        {
+            series.label += " (ends out of view)";
+        }
+    }
     let chart = Chart {
         title: race.title.clone() + if race.minima.is_empty() { "" } else { "  (★ minimum)" },
-        x: Axis::around(x_label, Scale::Linear, view.x, 0.0),
+        x,
         y,
-        series: series(paths, |path| path.points.iter().map(place).collect()),
+        series,
         stars: race.minima.iter().map(place).collect(),
     };
     (chart, curve)

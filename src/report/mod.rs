@@ -31,9 +31,20 @@ pub fn write_curves(run: &SavedRun, folder: &Path) -> Result<()> {
 
 /// Writes the page, the plots, the tables, `runs.csv` and `summary.json`.
 pub fn write_comparison(results: &Results, summary: &Summary, folder: &Path) -> Result<()> {
-    std::fs::create_dir_all(folder).at(folder)?;
-    write_runs(results, &folder.join("runs.csv"))?;
+    let names = [
+        "summary.json",
+        "runs.csv",
+        "table.md",
+        "table.tex",
+        PAGE,
+        "test_accuracy.svg",
+        "val_accuracy.svg",
+        "train_loss.svg",
+        "tuning.svg",
+    ];
+    files::clear_for(folder, &names, "\"scored_on\"")?;
     files::write_json(&folder.join("summary.json"), summary)?;
+    write_runs(results, &folder.join("runs.csv"))?;
 
     let tables = Table::all(summary);
     let paragraphs = |text: fn(&str) -> String, table: fn(&Table) -> String| {

@@ -159,9 +159,8 @@ fn pair_row(pair: &Pair) -> Vec<String> {
             .map_or(NONE.into(), |(low, high)| format!("{} to {}", points(low), points(high))),
         pair.p_holm.map_or(NONE.into(), |p| significant(p, 2)),
         match pair.verdict.as_deref() {
-            None => {
-                format!("none: {} in common", if pair.seeds == 0 { "no seed" } else { "one seed" })
-            }
+            None if pair.seeds == 0 => "none: other seeds or other data".into(),
+            None => "none: one seed".into(),
             Some(Pair::TIE) => "no clear difference".into(),
             Some(better) => format!("{better} is better"),
         },

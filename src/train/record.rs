@@ -57,7 +57,7 @@ impl Experiment {
             }
             Some(Difference { name, values: [had, asked] }) => {
                 fail!(
-                    "{folder} began with {name} {had}, which conflicts with {asked}; keep to its settings, or start anew with another --out"
+                    "{folder} has {name} {had}, which conflicts with {asked}; keep to its settings, or start anew with another --out"
                 )
             }
         }
@@ -97,7 +97,10 @@ impl Record {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(RECORD);
         if !path.exists() {
-            fail!("{} is not a run folder: it has no {RECORD}", folder.display());
+            fail!(
+                "{} is not a run folder: it has no {RECORD}. A comparison goes on when its own command is run again with the same --out",
+                folder.display()
+            );
         }
         files::read_versioned(&path)
     }

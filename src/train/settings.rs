@@ -65,9 +65,7 @@ impl Settings {
         let Hidden(hidden) = &self.hidden;
         if hidden.len() > MAX_LAYERS || hidden.iter().any(|width| !(1..=MAX_WIDTH).contains(width))
         {
-            refuse!(
-                "--hidden takes up to {MAX_LAYERS} widths from 1 to {MAX_WIDTH}, or `none`; larger models do not fit in memory"
-            );
+            refuse!("--hidden takes up to {MAX_LAYERS} widths from 1 to {MAX_WIDTH}, or `none`");
         }
         let val_size = self.val_size.unwrap_or(data.default_val_size());
         data.require_room_for(val_size)?;

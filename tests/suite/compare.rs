@@ -40,6 +40,12 @@ fn intervals_and_tests_equal_scipys() {
 }
 
 #[test]
+fn two_seeds_that_agree_exactly_prove_nothing() {
+    assert_eq!(Estimate::of([0.87 - 0.80, 0.67 - 0.60]).unwrap().p, Some(0.5));
+    assert_eq!(Estimate::of([0.0; 5]).unwrap().p, Some(1.0));
+}
+
+#[test]
 fn each_run_equals_train_and_pairs_are_paired_by_seed() {
     let scratch = Scratch::with_small_data();
     let printed = scratch.ok(&format!("{COMPARE} --optim Adam:lr=1e-2 --optim sgd:lr=1e-4 --optim adam:lr=0.01 --seeds 3 --seed 7 --target 0.6 --out all"));
@@ -165,6 +171,7 @@ fn more_seeds_or_optimizers_add_only_the_missing_runs() {
             .contains("4 runs to do")
     );
     assert_eq!(scratch.text("all/runs/adam-seed1/metrics.csv"), before);
+    scratch.fails("train --resume all/runs/adam-seed0 --epochs 9", 2, "part of a comparison");
     scratch.fails(&format!("{COMPARE} --hidden 9 --out all"), 1, "conflicts");
     scratch.fails(&format!("{COMPARE} --out small"), 1, "is not empty");
     for (flags, cause) in [

@@ -156,6 +156,7 @@ fn tables_as_people_save_them_give_the_same_data() {
         .into(),
         scaled(17).into(),
         utf16,
+        format!("{},0\n{last}", names("", 784)).into(),
         headed
             .lines()
             .map(|line| line.rsplit(',').collect::<Vec<_>>().join(",") + "\n")

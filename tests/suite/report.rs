@@ -36,6 +36,11 @@ fn report_draws_the_same_files_again_without_the_data() {
         }
     }
     scratch.fails("report all/runs/adam-seed0 --out all", 1, "holds a comparison");
+    scratch.ok("report all/runs/adam-seed0 --out again");
+    assert!(!scratch.path("again/tuning.svg").exists());
+    scratch.write("paper/table.tex", "mine");
+    scratch.fails("report all --out paper", 1, "table.tex would be replaced");
+    assert_eq!(scratch.text("paper/table.tex"), "mine");
     scratch.fails("report again", 1, "not a run or a comparison");
 }
 

@@ -184,7 +184,8 @@ fn folders_of_format_1_open_and_resume() {
     scratch.write_idx("small/train", &mnist(0..120));
     scratch.shell(&format!("cp -R '{}' stored", fixture("format-1").display()));
     assert!(scratch.ok("report stored").stdout.contains("adam − sgd"));
-    let run = "stored/runs/adam-seed0";
+    let run = "alone";
+    std::fs::rename(scratch.path("stored/runs/adam-seed0"), scratch.path(run)).unwrap();
     assert_eq!(scratch.ok(&format!("eval {run} --data small --json")).json()[0]["count"], 120);
 
     scratch.ok(&format!("train --resume {run} --data small --epochs 4"));

@@ -61,7 +61,10 @@ impl Layout {
         let mut numbered: Vec<usize> =
             pixels.iter().copied().filter(|column| place(column).is_some()).collect();
         let open_label = label.is_none() && square_side(pixels.len().saturating_sub(1)).is_some();
-        if numbered.len() == pixels.len() || (square_side(numbered.len()).is_some() && !open_label)
+        let distinct = numbered.iter().map(place).collect::<std::collections::HashSet<_>>().len()
+            == numbered.len();
+        if (numbered.len() == pixels.len() && distinct)
+            || (square_side(numbered.len()).is_some() && distinct && !open_label)
         {
             numbered.sort_by_key(place);
             pixels = numbered;
@@ -111,8 +114,10 @@ impl LabelColumn {
 fn is_header(row: &[Cell]) -> bool {
     let words = row.iter().filter(|cell| cell.number.is_none() && !cell.text.is_empty()).count();
     let numbers: Vec<f64> = row.iter().filter_map(|cell| cell.number).collect();
+    // The label's column may be numbered apart from the pixels'.
+    let breaks = numbers.windows(2).filter(|pair| pair[1] != pair[0] + 1.0).count();
     let counts_up = numbers.first().is_some_and(|&first| first <= 1.0)
-        && numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
+        && breaks <= usize::from(numbers.len() > 16);
     words * 2 > row.len() || counts_up
 }
 
@@ -120,7 +125,10 @@ fn is_header(row: &[Cell]) -> bool {
 pub fn label_is_first(first: &[f64], last: &[f64]) -> Result<bool, String> {
     let looks_like_labels = |column: &[f64]| {
         let blank = column.iter().filter(|&&value| value == 0.0).count();
-        blank * 10 < column.len() * 9
+        let are_row_numbers =
+            column.len() > 10 && column.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
+        !are_row_numbers
+            && blank * 10 < column.len() * 9
             && column.iter().all(|&value| as_byte(value).is_some_and(|label| label < 100))
     };
     match (looks_like_labels(first), looks_like_labels(last)) {

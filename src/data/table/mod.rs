@@ -107,9 +107,8 @@ fn parse(reader: impl Read, label: Option<&LabelColumn>) -> Result<Images, Strin
 
     let area = layout.side * layout.side;
     let mut label_was_last = false;
-    if let [first, last] = &ends
-        && !first.is_empty()
-    {
+    let [first, last] = &ends;
+    if !first.is_empty() {
         label_was_last = !label_is_first(first, last)?;
         let (label_end, pixel_end) = if label_was_last { (last, first) } else { (first, last) };
         labels = label_end.iter().map(|&label| label as u8).collect();
