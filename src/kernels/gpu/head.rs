@@ -40,8 +40,11 @@ impl Head<'_> {
     /// Gives the deltas of the logits, and of the last hidden layer if there is one.
     pub fn launch(self, gpu: &Gpu) -> (Handle, Option<Handle>) {
         let ([width, classes], rows) = (self.shape, self.positions.len());
-        // Four slices of 256 classes for four images are 16 KiB.
-        let height = if rows / 4 * UNITS >= gpu.capacity.invocations { 4 } else { 1 };
+        let fits = |height: usize| 4 * SLICES * height * classes <= 16 << 10;
+        let height = [8, 4]
+            .into_iter()
+            .find(|&height| fits(height) && rows / height * UNITS >= gpu.capacity.invocations)
+            .unwrap_or(1);
         let plan = Plan {
             activation: self.layer.map(|(_, activation)| activation),
             width,

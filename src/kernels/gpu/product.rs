@@ -70,7 +70,10 @@ impl Product<'_> {
     pub fn launch(self, gpu: &Gpu) {
         let [rows, terms, columns] = self.shape;
         let Left { rows: left, bytes } = self.left;
-        let tiling = Tiling::choose(self.shape, gpu.capacity.invocations);
+        // The other products unroll four terms at a time, and would take twice as long to compile.
+        let tallest =
+            if matches!(self.finish, Finish::Gradient { .. }) && bytes.is_some() { 32 } else { 16 };
+        let tiling = Tiling::choose(self.shape, gpu.capacity.invocations, tallest);
         let (scale, shift) = bytes.unwrap_or((1.0, 0.0));
         // SAFETY: the kernel clamps the rows, terms and columns that it reads to `shape`, and
         // checks the ones that it writes.

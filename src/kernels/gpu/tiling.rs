@@ -23,11 +23,14 @@ pub struct Tiling {
 
 impl Tiling {
     /// The most economical tiling of `[rows, terms, columns]` that has `wanted` invocations.
-    pub fn choose([rows, terms, columns]: [usize; 3], wanted: usize) -> Self {
+    pub fn choose([rows, terms, columns]: [usize; 3], wanted: usize, tallest: usize) -> Self {
         let quads = columns.div_ceil(4);
         let enough =
             |height: usize, slices: usize| rows.div_ceil(height) * quads * slices >= wanted;
-        let height = [16, 8].into_iter().find(|&height| enough(height, 1)).unwrap_or(4);
+        let height = [32, 16, 8]
+            .into_iter()
+            .find(|&height| height <= tallest && enough(height, 1))
+            .unwrap_or(4);
         let mut slices = 1;
         while !enough(height, slices) && slices < MOST_SLICES.min(terms / 2) {
             slices *= 2;
@@ -58,7 +61,7 @@ mod tests {
     #[test]
     fn the_main_job_fills_a_large_card() {
         for shape @ [rows, _, columns] in [[256, 784, 50], [785, 256, 50]] {
-            let tiling = Tiling::choose(shape, 24_576);
+            let tiling = Tiling::choose(shape, 24_576, 32);
             let groups = rows.div_ceil(tiling.rows()) * columns.div_ceil(tiling.columns());
             assert!(groups >= 128 && tiling.invocations() >= 128, "{tiling:?}");
         }
