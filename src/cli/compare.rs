@@ -64,8 +64,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.plan {
         return print_plan(&args, &request(&settings.source.load()?)?);
     }
-    args.compute.run(None, |hardware| {
-        let mut trainer = Trainer::new(settings.source.load()?, hardware, args.compute.reference)?;
+    args.compute.run(&settings.source, None, |data, hardware| {
+        let mut trainer = Trainer::new(data, hardware, args.compute.reference)?;
         let comparison = request(&trainer.data)?;
         Run::check(&settings, &trainer)?;
         let (folder, _lock) = claim(&args, &comparison)?;

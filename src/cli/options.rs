@@ -1,7 +1,7 @@
 //! The options that several commands share.
 
 use clap::{ValueEnum, ValueHint};
-use gradrace::data::LabelColumn;
+use gradrace::data::{Data, LabelColumn, Source};
 use gradrace::device::{Backend, Hardware};
 use gradrace::model::{Activation, Assumptions, Classifier};
 use gradrace::optim::Schedule;
@@ -90,7 +90,7 @@ impl Training {
             schedule: self.schedule.unwrap_or(base.schedule),
             shuffle: base.shuffle && !self.no_shuffle,
             init: self.init.clone().or(base.init),
-            source: gradrace::data::Source {
+            source: Source {
                 data: self.data.clone().or(base.source.data),
                 test_data: self.test_data.clone().or(base.source.test_data),
                 label_column: self.table.label_column().or(base.source.label_column),
@@ -136,11 +136,13 @@ pub struct Compute {
 }
 
 impl Compute {
-    /// Runs `work` on the chosen hardware and threads. `usual` stands in for an absent `--backend`.
+    /// Runs `work` on the data, with the chosen hardware and threads. `usual` stands in for an
+    /// absent `--backend`.
     pub fn run<T: Send>(
         &self,
+        source: &Source,
         usual: Option<Backend>,
-        work: impl FnOnce(Hardware) -> Result<T> + Send,
+        work: impl FnOnce(Data, Hardware) -> Result<T> + Send,
     ) -> Result<T> {
         let backend = match self.backend {
             None => usual.filter(|_| self.device.is_none()),
@@ -149,23 +151,31 @@ impl Compute {
             Some(BackendChoice::Wgpu) => Some(Backend::Wgpu),
             Some(BackendChoice::Ndarray) => Some(Backend::Ndarray),
         };
-        let hardware = Hardware::open(backend, self.device)?;
-        if hardware.backend == Backend::Wgpu {
-            // burn reports some GPU failures by panicking. An error with advice follows this line.
-            std::panic::set_hook(Box::new(|panic| {
-                super::note!(
-                    "wgpu: {}",
-                    panic.payload_as_str().and_then(|text| text.lines().next()).unwrap_or_default()
-                );
-            }));
-        }
         // More threads than cores would only take turns.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(self.threads.map_or(cores, |threads| cores.min(threads.into())))
             .build();
-        pool.map_err(|cause| Error::Failed(format!("cannot start threads: {cause}")))?
-            .install(|| work(hardware))
+        pool.map_err(|cause| Error::Failed(format!("cannot start threads: {cause}")))?.install(
+            || {
+                let (data, hardware) =
+                    rayon::join(|| source.load(), || Hardware::open(backend, self.device));
+                let hardware = hardware?;
+                if hardware.backend == Backend::Wgpu {
+                    // burn reports some GPU failures by panicking. An error with advice follows this line.
+                    std::panic::set_hook(Box::new(|panic| {
+                        super::note!(
+                            "wgpu: {}",
+                            panic
+                                .payload_as_str()
+                                .and_then(|text| text.lines().next())
+                                .unwrap_or_default()
+                        );
+                    }));
+                }
+                work(data?, hardware)
+            },
+        )
     }
 
     /// The flags that were typed. One thread is the default for a run among many.

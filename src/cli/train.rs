@@ -56,71 +56,72 @@ pub fn run(args: Args) -> Result<ExitCode> {
         )));
     }
 
-    args.compute.run(earlier.as_ref().map(|record| record.backend), |hardware| {
-        let was_reference =
-            earlier.is_some_and(|record| record.reference && record.backend == hardware.backend);
-        let mut trainer = Trainer::new(
-            settings.source.load()?,
-            hardware,
-            args.compute.reference || was_reference,
-        )?;
-        let folder = match args.resume.as_ref().or(args.out.as_ref()) {
-            Some(folder) => folder.clone(),
-            None => {
-                Run::check(&settings, &trainer)?;
-                files::fresh_folder(
-                    "checkpoints".as_ref(),
-                    &format!("{}-seed{}", settings.optim.file_name(), settings.seed),
-                )?
-            }
-        };
-        let run = match args.resume {
-            Some(_) => Some(Run::resume(&folder, &settings, &trainer)?),
-            None if args.ensure => Run::create_or_resume(&folder, &settings, &trainer, stop)?,
-            None => Some(Run::create(&folder, &settings, &trainer)?),
-        };
-        let Some(mut run) = run else { return Ok(ExitCode::from(INTERRUPTED)) };
-        introduce(run.saved(), &trainer);
-
-        let bar = progress_bar(settings.epochs).with_position(run.saved().history.len() as u64);
-        let trained = run.train(&mut trainer, stop, |epoch| {
-            bar.inc(1);
-            bar.suspend(|| {
-                if args.json {
-                    say_json(epoch)
-                } else {
-                    say!("{}", epoch_line(epoch, settings.epochs))
+    args.compute.run(
+        &settings.source,
+        earlier.as_ref().map(|record| record.backend),
+        |data, hardware| {
+            let was_reference = earlier
+                .is_some_and(|record| record.reference && record.backend == hardware.backend);
+            let mut trainer =
+                Trainer::new(data, hardware, args.compute.reference || was_reference)?;
+            let folder = match args.resume.as_ref().or(args.out.as_ref()) {
+                Some(folder) => folder.clone(),
+                None => {
+                    Run::check(&settings, &trainer)?;
+                    files::fresh_folder(
+                        "checkpoints".as_ref(),
+                        &format!("{}-seed{}", settings.optim.file_name(), settings.seed),
+                    )?
                 }
+            };
+            let run = match args.resume {
+                Some(_) => Some(Run::resume(&folder, &settings, &trainer)?),
+                None if args.ensure => Run::create_or_resume(&folder, &settings, &trainer, stop)?,
+                None => Some(Run::create(&folder, &settings, &trainer)?),
+            };
+            let Some(mut run) = run else { return Ok(ExitCode::from(INTERRUPTED)) };
+            introduce(run.saved(), &trainer);
+
+            let bar = progress_bar(settings.epochs).with_position(run.saved().history.len() as u64);
+            let trained = run.train(&mut trainer, stop, |epoch| {
+                bar.inc(1);
+                bar.suspend(|| {
+                    if args.json {
+                        say_json(epoch)
+                    } else {
+                        say!("{}", epoch_line(epoch, settings.epochs))
+                    }
+                });
             });
-        });
-        drop(bar);
-        let (saved, go_on) =
-            (run.saved(), shell_line(["gradrace", "train", "--resume", &argument(&folder)]));
-        let done = saved.history.len();
-        let status = trained.map_err(|error| {
-            Error::Failed(format!(
-                "{error}\nThe checkpoint has {done} epochs. To go on from there: {go_on}"
-            ))
-        })?;
-        write_curves(saved, &folder)?;
-        if args.json {
-            say_json(&result_json(saved, &folder));
-        }
-        match status {
-            Status::Unfinished => {
-                note!(
-                    "Interrupted. {done} of {} epochs are saved. To go on: {go_on}",
-                    settings.epochs
-                );
-                return Ok(ExitCode::from(INTERRUPTED));
+            drop(bar);
+            let (saved, go_on) =
+                (run.saved(), shell_line(["gradrace", "train", "--resume", &argument(&folder)]));
+            let done = saved.history.len();
+            let status = trained.map_err(|error| {
+                Error::Failed(format!(
+                    "{error}\nThe checkpoint has {done} epochs. To go on from there: {go_on}"
+                ))
+            })?;
+            write_curves(saved, &folder)?;
+            if args.json {
+                say_json(&result_json(saved, &folder));
             }
-            Status::Diverged if args.ensure => note!("{}", divergence(saved, &folder)),
-            Status::Diverged => return Err(Error::Failed(divergence(saved, &folder))),
-            Status::Ok if args.json => {}
-            Status::Ok => conclude(&saved.history, &folder),
-        }
-        Ok(ExitCode::SUCCESS)
-    })
+            match status {
+                Status::Unfinished => {
+                    note!(
+                        "Interrupted. {done} of {} epochs are saved. To go on: {go_on}",
+                        settings.epochs
+                    );
+                    return Ok(ExitCode::from(INTERRUPTED));
+                }
+                Status::Diverged if args.ensure => note!("{}", divergence(saved, &folder)),
+                Status::Diverged => return Err(Error::Failed(divergence(saved, &folder))),
+                Status::Ok if args.json => {}
+                Status::Ok => conclude(&saved.history, &folder),
+            }
+            Ok(ExitCode::SUCCESS)
+        },
+    )
 }
 
 fn introduce(run: &SavedRun, trainer: &Trainer) {

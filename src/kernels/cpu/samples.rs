@@ -102,7 +102,7 @@ impl Chunk {
                 add_rows(step.level, &mut column_sums[panel], table);
                 let ahead =
                     step.pixels.ahead(if panel == 0 { upcoming } else { &[] }, pixels.start);
-                self.lit_by_image.multiply_add(
+                self.lit_by_image.multiply_add::<false>(
                     step.level,
                     0,
                     output.panel_mut(panel),

@@ -4,7 +4,7 @@
 //! `x·W = scale·(p·W) + shift·colsum(W)` and `xᵀ·δ = scale·(pᵀ·δ) + shift·colsum(δ)`.
 //! Both are one product, bytes by floats: forward a line is an image, and backward it is a pixel.
 
-use super::matrix::{LANES, Row};
+use super::matrix::{LANES, PANEL, Row};
 use super::pixels::Ahead;
 use super::transpose;
 use fearless_simd::{Level, dispatch, f32x8, f32x16, prelude::*, u8x16};
@@ -126,7 +126,8 @@ impl Lit {
     }
 
     /// `sums[n] += Σ value · table[place]` over line `first + n`, for the first `width` columns.
-    pub fn multiply_add(
+    /// If `FRESH`, the sums start from zero, which saves a pass to clear them.
+    pub fn multiply_add<const FRESH: bool>(
         &self,
         level: Level,
         first: usize,
@@ -138,7 +139,7 @@ impl Lit {
         macro_rules! for_width {
             ($($eighths:literal)*) => {
                 match width.div_ceil(8) {
-                    $($eighths => dispatch!(level, simd => self.accumulate::<_, $eighths>(simd, first, sums, table, ahead)),)*
+                    $($eighths => dispatch!(level, simd => self.accumulate::<_, $eighths, FRESH>(simd, first, sums, table, ahead)),)*
                     _ => unreachable!("a panel has 64 columns"),
                 }
             };
@@ -148,7 +149,7 @@ impl Lit {
 
     /// The sums of a row stay in registers: `EIGHTHS / 2` whole vectors, and a half if it is odd.
     #[inline(always)]
-    fn accumulate<S: Simd, const EIGHTHS: usize>(
+    fn accumulate<S: Simd, const EIGHTHS: usize, const FRESH: bool>(
         &self,
         simd: S,
         first: usize,
@@ -161,12 +162,13 @@ impl Lit {
         {
             ahead.fetch(line);
             let span = span[0] as usize..span[1] as usize;
-            if span.is_empty() {
+            if span.is_empty() && !FRESH {
                 continue;
             }
+            let start = if FRESH { &Row([0.0; PANEL]) } else { &*sum };
             let mut wholes =
-                [sum.get(simd, 0), sum.get(simd, 1), sum.get(simd, 2), sum.get(simd, 3)];
-            let mut half = f32x8::from_slice(simd, &sum.0[half_at.clone()]);
+                [start.get(simd, 0), start.get(simd, 1), start.get(simd, 2), start.get(simd, 3)];
+            let mut half = f32x8::from_slice(simd, &start.0[half_at.clone()]);
             for (&place, &value) in self.places[span.clone()].iter().zip(&self.values[span]) {
                 let row = &table[usize::from(place)];
                 let value = f32x16::splat(simd, FLOATS[usize::from(value)]);

@@ -3,7 +3,7 @@
 use super::matrix::{LANES, Matrix, PANEL, Row, add_rows, panels};
 use super::pixels::Ahead;
 use super::samples::Chunk;
-use super::sparse::TILE;
+use super::sparse::{Lit, TILE};
 use super::{Floats, Step, dense};
 use crate::kernels::pieces;
 use fearless_simd::{dispatch, prelude::*};
@@ -70,18 +70,28 @@ impl Block {
     pub fn add(&mut self, step: &Step, chunks: &[Chunk], first: bool) {
         let width = step.widths[self.layer + 1];
         if first {
-            self.sums.reset(self.inputs.len(), width);
+            // The sparse product clears its own.
+            if self.layer > 0 || self.sums.rows() == 0 {
+                self.sums.reset(self.inputs.len(), width);
+            }
             self.delta_sums.clear();
             self.delta_sums.resize(width.div_ceil(PANEL), Row::default());
         }
         for (panel, columns) in panels(width) {
             let sums = self.sums.panel_mut(panel);
+            let mut fresh = first;
             for chunk in chunks {
                 for (run, deltas) in chunk.deltas[self.layer].panel(panel).chunks(TILE).enumerate()
                 {
                     add_rows(step.level, &mut self.delta_sums[panel], deltas);
                     if self.layer == 0 {
-                        chunk.lit_by_pixel[run].multiply_add(
+                        let product = if std::mem::take(&mut fresh) {
+                            Lit::multiply_add::<true>
+                        } else {
+                            Lit::multiply_add::<false>
+                        };
+                        product(
+                            &chunk.lit_by_pixel[run],
                             step.level,
                             self.inputs.start,
                             sums,
