@@ -1,6 +1,6 @@
 //! Tells ink from paper, whichever is darker and however the paper is lit.
 
-use super::quantile;
+use super::{centrality, quantile};
 use image::imageops::{FilterType, invert, replace, resize, rotate90, rotate270, thumbnail};
 use image::{GrayImage, Luma};
 use imageproc::filter::{gaussian_blur_f32, median_filter};
@@ -59,7 +59,7 @@ fn with_margin(picture: GrayImage) -> GrayImage {
         .collect();
     let reaches = |axis: usize, edge: u32| marks.iter().any(|mark| mark[axis].abs_diff(edge) <= 1);
     let is_tight = corners[2] - paper < 20
-        && marks.len() * 5 > coarse.len()
+        && (0.2..0.8).contains(&(marks.len() as f64 / coarse.len() as f64))
         && reaches(0, 0)
         && reaches(0, right)
         && reaches(1, 0)
@@ -81,9 +81,11 @@ fn with_margin(picture: GrayImage) -> GrayImage {
 /// Ink is the minority that departs far from its surroundings, so the departures are skewed its way.
 fn ink_is_light(coarse: &GrayImage) -> bool {
     let usual = median_filter(coarse, COARSE / 4, COARSE / 4);
-    let departures =
-        coarse.iter().zip(usual.iter()).map(|(&shade, &usual)| i64::from(shade) - i64::from(usual));
-    departures.map(|departure| departure.pow(3)).sum::<i64>() > 0
+    let skew = |(x, y, shade): (u32, u32, &Luma<u8>)| {
+        let departure = f64::from(shade[0]) - f64::from(usual.get_pixel(x, y)[0]);
+        departure.powi(3) * centrality([x, y].map(f64::from), coarse)
+    };
+    coarse.enumerate_pixels().map(skew).sum::<f64>() > 0.0
 }
 
 /// A closing with a square a quarter of the long side. imageproc's takes time in proportion to the

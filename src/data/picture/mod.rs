@@ -47,6 +47,14 @@ pub fn save(images: &Images, index: usize, folder: &Path, name: &str) -> Result<
     images.picture(index).write_to(&mut file, image::ImageFormat::Png).at(&path)
 }
 
+/// 1 in the middle of the picture, and less towards its edges. People aim at the character, so what
+/// lies at the edge is more often a table or a neighbour.
+fn centrality([x, y]: [f64; 2], picture: &image::GrayImage) -> f64 {
+    let off_centre = |place: f64, side: u32| 2.0 * place / f64::from(side) - 1.0;
+    (-3.0 * (off_centre(x, picture.width()).powi(2) + off_centre(y, picture.height()).powi(2)))
+        .exp()
+}
+
 /// The value that the share `share` of `values` lies below.
 fn quantile(values: impl IntoIterator<Item = u8>, share: f64) -> u8 {
     let mut values: Vec<u8> = values.into_iter().collect();

@@ -60,11 +60,14 @@ fn level_rules(ink: &GrayImage) -> GrayImage {
         (0..width).step_by(stride).map(point).filter(|(_, y)| (0..height).contains(y))
     };
     let on_ridge = |(x, y): (i32, i32)| ridge.get_pixel(x as u32, y as u32)[0];
+    // Under a broad stroke there is no telling whether a rule runs.
+    let is_visible = |&(x, y): &(i32, i32)| at(x, y) < 40 || on_ridge((x, y)) > at(x, y) / 2;
     let stride = (width as usize / 64).max(1);
     // What a track has along most of its way, if it crosses at least this share of the picture.
     let strength = |y: i32, slope: f64, share: f64| {
-        let values: Vec<u8> = track(y, slope, stride).map(on_ridge).collect();
-        if ((values.len() * stride) as f64) < share * f64::from(width) {
+        let length = track(y, slope, stride).count();
+        let values: Vec<u8> = track(y, slope, stride).filter(is_visible).map(on_ridge).collect();
+        if ((length * stride) as f64) < share * f64::from(width) || values.len() * 4 < length {
             0
         } else {
             quantile(values, 0.35)
@@ -100,7 +103,8 @@ fn level_rules(ink: &GrayImage) -> GrayImage {
     let mut found = GrayImage::new(ink.width(), ink.height());
     if rules.iter().filter(|&&(y, slope, _)| strength(y, slope, 0.8) >= FAINTEST).count() >= 2 {
         for (y, slope, _) in rules {
-            let darkness = quantile(track(y, slope, 1).map(|(x, y)| at(x, y)), 0.6);
+            let darkness =
+                quantile(track(y, slope, 1).filter(is_visible).map(|(x, y)| at(x, y)), 0.6);
             for (x, y) in (y - reach + 1..y + reach).flat_map(|y| track(y, slope, 1)) {
                 found.put_pixel(
                     x as u32,

@@ -1,6 +1,6 @@
 //! Picks the character's strokes out of all the marks on the paper.
 
-use super::quantile;
+use super::{centrality, quantile};
 use image::imageops::crop_imm;
 use image::{GrayImage, Luma};
 use imageproc::contrast::{ThresholdType, threshold};
@@ -16,6 +16,8 @@ struct Mark {
     low: [u32; 2],
     high: [u32; 2],
     mass: f64,
+    /// Its pixels on the picture's border.
+    on_border: u32,
 }
 
 impl Mark {
@@ -27,7 +29,12 @@ impl Mark {
             [0, 1].map(|axis| self.low[axis].min(other.low[axis])),
             [0, 1].map(|axis| self.high[axis].max(other.high[axis])),
         );
-        Self { low, high, mass: self.mass + other.mass }
+        Self {
+            low,
+            high,
+            mass: self.mass + other.mass,
+            on_border: self.on_border + other.on_border,
+        }
     }
 
     fn long_side(self) -> u32 {
@@ -61,27 +68,28 @@ pub fn of_character(ink: &GrayImage) -> Option<GrayImage> {
     for (x, y, &Luma([label])) in labels.enumerate_pixels().filter(|(.., label)| label[0] > 0) {
         // Squared, so that a wide faint smudge weighs less than a thin dark line.
         let mass = (f64::from(ink.get_pixel(x, y)[0] - cut)).powi(2);
+        let on_border = u32::from(x == 0 || y == 0 || x + 1 == width || y + 1 == height);
         marks[label as usize] =
-            marks[label as usize].join(Mark { low: [x, y], high: [x, y], mass });
+            marks[label as usize].join(Mark { low: [x, y], high: [x, y], mass, on_border });
     }
 
-    // People aim at the character: what lies at the edge is more often a table or a neighbour.
+    // Faint marks by the hundred are a camera's noise.
+    if strong < 2 * FAINTEST_INK && marks.len() > 200 {
+        return None;
+    }
+
     let merit = |mark: &Mark| {
-        let off_centre = |axis: usize, side: u32| {
-            f64::from(mark.low[axis] + mark.high[axis]) / f64::from(side) - 1.0
-        };
-        mark.mass * (-3.0 * (off_centre(0, width).powi(2) + off_centre(1, height).powi(2))).exp()
+        let lines_border = mark.on_border * 2 > width.min(height);
+        let middle = [0, 1].map(|axis| f64::from(mark.low[axis] + mark.high[axis]) / 2.0);
+        mark.mass * centrality(middle, ink) / if lines_border { 100.0 } else { 1.0 }
     };
     let main = (0..marks.len()).max_by(|&a, &b| merit(&marks[a]).total_cmp(&merit(&marks[b])))?;
-    let touches_edge = |mark: Mark| {
-        mark.low.contains(&0) || mark.high[0] + 1 == width || mark.high[1] + 1 == height
-    };
     let (mut character, mut kept) = (marks[main], vec![false; marks.len()]);
     kept[main] = true;
     let belongs = |mark: Mark, character: Mark| {
         mark.mass > 0.02 * character.mass
             && mark.gap_to(character) * 4 <= character.long_side()
-            && (touches_edge(character) || !touches_edge(mark))
+            && (character.on_border > 0 || mark.on_border == 0)
     };
     while let Some(next) =
         (1..marks.len()).find(|&label| !kept[label] && belongs(marks[label], character))
