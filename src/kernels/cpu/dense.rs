@@ -1,6 +1,6 @@
 //! Dense products of panels, for the layers after the first.
 
-use super::matrix::{LANES, PANEL, Row};
+use super::matrix::{LANES, PANEL, Row, has_wide_registers};
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 
 /// `sums[r] += Σₖ left[r][k] · right[k]` for the first `width` columns; or, if `TRANSPOSED`,
@@ -14,7 +14,7 @@ pub fn multiply_add<const TRANSPOSED: bool>(
 ) {
     let vectors = width.div_ceil(LANES);
     dispatch!(level, simd => {
-        // Only AVX-512 has the registers for four whole rows of sums.
+
         if vectors == PANEL / LANES && has_wide_registers(simd) {
             strip::<_, TRANSPOSED, 4, 4>(simd, sums, left, right, 0);
         } else if has_wide_registers(simd) {
@@ -27,11 +27,6 @@ pub fn multiply_add<const TRANSPOSED: bool>(
             }
         }
     });
-}
-
-#[inline(always)]
-fn has_wide_registers<S: Simd>(_: S) -> bool {
-    S::f32s::LEN == LANES
 }
 
 /// All rows of `VECTORS` vectors from `first_vector` on, `ROWS` rows at a time.

@@ -1,10 +1,9 @@
 //! The floats inside a burn-flex tensor.
 
+use super::matrix::CACHE_LINE;
 use burn::backend::Flex;
 use burn::backend::flex::{FlexTensor, Layout};
 use burn::tensor::{Bytes, DType, Shape, Tensor};
-
-const CACHE_LINE: usize = 64;
 
 /// An `f32` tensor whose elements lie row by row.
 #[derive(Clone)]

@@ -7,6 +7,7 @@ use std::ops::Range;
 pub const LANES: usize = 16;
 /// Columns in a panel.
 pub const PANEL: usize = 64;
+pub const CACHE_LINE: usize = 64;
 
 /// One row of a panel. Columns past the matrix's width hold leftovers that reach no result.
 #[derive(Clone, Copy)]
@@ -65,8 +66,13 @@ pub struct Matrix {
 
 impl Matrix {
     pub fn reset(&mut self, rows: usize, columns: usize) {
-        self.rows = rows;
         self.cells.clear();
+        self.reshape(rows, columns);
+    }
+
+    /// For a caller that overwrites every cell.
+    pub fn reshape(&mut self, rows: usize, columns: usize) {
+        self.rows = rows;
         self.cells.resize(rows * columns.div_ceil(PANEL), Row::default());
     }
 
@@ -106,10 +112,18 @@ pub fn add_rows(level: Level, sum: &mut Row, rows: &[Row]) {
     });
 }
 
-/// Fewer values than a vector has, filled up with zeros.
+/// The first `N` values, filled up with zeros.
 #[cold]
-pub fn padded(values: &[f32]) -> [f32; LANES] {
-    std::array::from_fn(|lane| values.get(lane).copied().unwrap_or(0.0))
+pub fn padded<const N: usize>(values: &[f32]) -> [f32; N] {
+    let (mut padded, count) = ([0.0; N], values.len().min(N));
+    padded[..count].copy_from_slice(&values[..count]);
+    padded
+}
+
+/// Only AVX-512 has the registers for four whole rows.
+#[inline(always)]
+pub fn has_wide_registers<S: Simd>(_: S) -> bool {
+    S::f32s::LEN == LANES
 }
 
 #[inline(always)]

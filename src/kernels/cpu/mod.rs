@@ -1,11 +1,14 @@
 //! The fused operations on the CPU, over burn-flex's tensors.
 //!
-//! A step has two parallel phases: [`samples`] takes chunks of the batch forward and back, and
-//! [`weights`] sums the gradient for blocks of weights. Every sum runs in index order through
-//! memory, so the results do not depend on how the work is cut, nor on the number of threads.
+//! A step has three parallel phases. [`bands`] multiplies the pixels by the first layer's weights,
+//! [`samples`] takes chunks of the batch on to the loss and back, and [`weights`] sums the gradient
+//! for blocks of weights. Every sum has an order that only the model's shape decides, so the results
+//! do not depend on how the work is cut, nor on the number of threads.
 
+mod bands;
 mod dense;
 mod floats;
+mod lit;
 mod math;
 mod matrix;
 mod pixels;
@@ -22,6 +25,7 @@ pub use update::{LaneRule, Lanes, update, update_slices};
 use super::{Activation, Engine, Gradient, Network, Totals, bias_of, pieces};
 use crate::data::Data;
 use crate::error::Result;
+use bands::{Tile, bands};
 use fearless_simd::Level;
 use floats::Floats;
 use matrix::LANES;
@@ -53,6 +57,7 @@ pub struct CpuEngine {
     level: Level,
     order: Vec<usize>,
     outcomes: Vec<Outcome>,
+    tiles: [Vec<Tile>; 2],
     chunks: Vec<Chunk>,
     blocks: Vec<Block>,
     /// Each layer's last gradient, whose memory is reused once the optimizer has let go of it.
@@ -67,13 +72,14 @@ impl CpuEngine {
 
     /// With a chosen instruction set in place of the best that this processor has.
     pub fn with_level(data: Data, level: Level) -> Self {
-        let (order, outcomes, chunks, blocks, gradients, widths) = Default::default();
+        let (order, outcomes, tiles, chunks, blocks, gradients, widths) = Default::default();
         Self {
             pixels: Pixels::new(data.images.clone()),
             data,
             level,
             order,
             outcomes,
+            tiles,
             chunks,
             blocks,
             gradients,
@@ -121,25 +127,47 @@ impl CpuEngine {
             .clamp(CHUNK_ROWS.start, CHUNK_ROWS.end);
         let share = learn.then(|| 1.0 / positions.len() as f32);
         // A large batch goes through in slabs, so that memory does not grow with it.
-        for slab in pieces(positions.clone(), rows * threads * 2) {
-            let count = slab.len().div_ceil(rows);
+        for slab in pieces(positions.clone(), rows * threads) {
+            let (images, count) = (&self.order[slab.clone()], slab.len().div_ceil(rows));
             if self.chunks.len() < count {
                 self.chunks.resize_with(count, Chunk::default);
+                self.tiles.iter_mut().for_each(|tiles| tiles.resize_with(count, Tile::default));
             }
-            let images = self.order[slab.clone()]
-                .chunks(rows)
-                .zip(self.outcomes[slab.clone()].chunks_mut(rows));
-            let tasks = self.chunks.iter_mut().zip(images).zip((slab.end..).step_by(rows));
-            each(tasks.collect(), |((chunk, (images, outcomes)), next)| {
-                let upcoming = self.order.get(next..).unwrap_or_default();
-                chunk.run(&step, images, upcoming, outcomes, share);
+
+            let mut tasks = Vec::with_capacity(2 * count);
+            for (tiles, band) in self.tiles.iter_mut().zip(bands(self.widths[0])) {
+                for ((tile, images), next) in
+                    tiles.iter_mut().zip(images.chunks(rows)).zip((slab.end..).step_by(rows))
+                {
+                    tasks.push((
+                        tile,
+                        band.clone(),
+                        images,
+                        self.order.get(next..).unwrap_or_default(),
+                    ));
+                }
+            }
+            // Neighbours go to one thread, which then has one band of the weights to itself.
+            let mut shares: Vec<_> = tasks.chunks_mut((2 * count).div_ceil(threads)).collect();
+            each(&mut shares, |share| {
+                for (tile, band, images, upcoming) in share.iter_mut() {
+                    tile.run(&step, band, images, upcoming);
+                }
             });
+
+            let tiles = self.tiles.each_ref().map(|tiles| &tiles[..count]);
+            let parts = images.chunks(rows).zip(self.outcomes[slab.clone()].chunks_mut(rows));
+            let mut tasks: Vec<_> = self.chunks.iter_mut().zip(parts).enumerate().collect();
+            each(&mut tasks, |(index, (chunk, (images, outcomes)))| {
+                chunk.run(&step, images, tiles.map(|tiles| &tiles[*index]), outcomes, share);
+            });
+
             if learn {
                 let chunks = &self.chunks[..count];
-                let tasks =
+                let mut tasks =
                     Block::with_outputs(&mut self.blocks, &mut self.gradients, &self.widths);
-                each(tasks, |(block, output)| {
-                    block.add(&step, chunks, slab.start == positions.start);
+                each(&mut tasks, |(block, output)| {
+                    block.add(&step, chunks, tiles, slab.start == positions.start);
                     if slab.end == positions.end {
                         block.write(&step, output);
                     }

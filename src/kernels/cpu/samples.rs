@@ -1,10 +1,10 @@
-//! The first phase of a step: a chunk of images forward through the network, and its deltas back.
+//! The second phase of a step: a chunk of images through the rest of the network, and its deltas back.
 
-use super::matrix::{LANES, Matrix, PANEL, Row, add_rows, pack, panels};
-use super::sparse::{Line, Lit, TILE};
+use super::bands::Tile;
+use super::matrix::{Matrix, PANEL, Row, pack, panels};
 use super::transpose::pack_transposed;
 use super::{Step, dense, math};
-use crate::kernels::pieces;
+use fearless_simd::dispatch;
 
 /// How the network did on one image.
 #[derive(Clone, Copy, Debug, Default)]
@@ -17,7 +17,7 @@ pub struct Outcome {
     pub correct: bool,
 }
 
-/// One task's working memory, and what the second phase reads.
+/// One task's working memory, and what the third phase reads.
 #[derive(Default)]
 // Neighbours belong to other threads, and must share no cache line.
 #[repr(align(128))]
@@ -26,9 +26,6 @@ pub struct Chunk {
     pub outputs: Vec<Matrix>,
     /// The loss's gradient at each layer's sums, [image, unit].
     pub deltas: Vec<Matrix>,
-    /// For each run of [`TILE`] images, the images that light each pixel.
-    pub lit_by_pixel: Vec<Lit>,
-    lit_by_image: Lit,
     /// The weights in use, packed.
     table: Vec<Row>,
     classes: Vec<usize>,
@@ -36,31 +33,22 @@ pub struct Chunk {
 
 impl Chunk {
     /// Scores `images`. With `share`, each image's part of the batch, it also finds the deltas.
-    /// `upcoming` starts with the images that this chunk is likely to get next.
     pub fn run(
         &mut self,
         step: &Step,
         images: &[usize],
-        upcoming: &[usize],
+        tiles: [&Tile; 2],
         outcomes: &mut [Outcome],
         share: Option<f32>,
     ) {
         let last = step.weights.len() - 1;
         self.outputs.resize_with(last + 1, Matrix::default);
         self.deltas.resize_with(last + 1, Matrix::default);
-        self.table.resize(TILE.max(PANEL), Row::default());
+        self.table.resize(PANEL, Row::default());
         self.classes.clear();
         self.classes.extend(images.iter().map(|&image| step.data.class_of(image)));
-        // [tile][image], with the last image repeated up to a multiple of 16.
-        let padded = images.len().next_multiple_of(LANES);
-        let mut lines = Vec::with_capacity(step.widths[0].div_ceil(TILE) * padded);
-        for first in (0..step.widths[0]).step_by(TILE) {
-            lines.extend(
-                (0..padded).map(|row| step.pixels.line(images[row.min(images.len() - 1)], first)),
-            );
-        }
 
-        self.first_layer(step, &lines, images.len(), upcoming);
+        self.first_layer(step, tiles);
         for layer in 1..=last {
             self.dense_layer(step, layer);
         }
@@ -78,44 +66,22 @@ impl Chunk {
             for layer in (1..=last).rev() {
                 self.back_through(step, layer);
             }
-            self.list_by_pixel(step, &lines, images.len());
         }
     }
 
-    fn first_layer(&mut self, step: &Step, lines: &[&Line], rows: usize, upcoming: &[usize]) {
-        let (area, width) = (step.widths[0], step.widths[1]);
-        let output = &mut self.outputs[0];
-        output.reset(rows, width);
-        let mut column_sums = vec![Row::default(); width.div_ceil(PANEL)];
-        let tiles = lines.chunks_exact(rows.next_multiple_of(LANES));
-        for (lines, pixels) in tiles.zip(pieces(0..area, TILE)) {
-            self.lit_by_image.list(step.level, &lines[..rows], pixels.len());
-            let table = &mut self.table[..pixels.len()];
-            for (panel, columns) in panels(width) {
-                pack(
-                    step.level,
-                    table,
-                    &step.weights[0][pixels.start * width..],
-                    width,
-                    columns.clone(),
-                );
-                add_rows(step.level, &mut column_sums[panel], table);
-                let ahead =
-                    step.pixels.ahead(if panel == 0 { upcoming } else { &[] }, pixels.start);
-                self.lit_by_image.multiply_add::<false>(
-                    step.level,
-                    0,
-                    output.panel_mut(panel),
-                    table,
-                    columns.len(),
-                    ahead,
-                );
-            }
-        }
+    fn first_layer(&mut self, step: &Step, [top, bottom]: [&Tile; 2]) {
+        let (output, width) = (&mut self.outputs[0], step.widths[1]);
+        output.reshape(top.sums.rows(), width);
+        dispatch!(step.level, simd => for ((sum, top), bottom) in output.cells.iter_mut().zip(&top.sums.cells).zip(&bottom.sums.cells) {
+            *sum = *top;
+            sum.add(simd, bottom);
+        });
         let (scale, shift) = step.data.normalization.scale_and_shift();
-        for ((panel, columns), mut offset) in panels(width).zip(column_sums) {
-            for (offset, bias) in offset.0.iter_mut().zip(&step.biases[0][columns.clone()]) {
-                *offset = shift * *offset + bias;
+        for (panel, columns) in panels(width) {
+            let (mut offset, column_sums) =
+                (Row::default(), [top, bottom].map(|tile| &tile.column_sums[panel].0));
+            for (at, bias) in step.biases[0][columns.clone()].iter().enumerate() {
+                offset.0[at] = shift * (column_sums[0][at] + column_sums[1][at]) + bias;
             }
             math::activate(
                 step.level,
@@ -194,22 +160,6 @@ impl Chunk {
                 deltas,
                 self.outputs[layer - 1].panel(input_panel),
                 step.activation,
-            );
-        }
-    }
-
-    fn list_by_pixel(&mut self, step: &Step, lines: &[&Line], rows: usize) {
-        let padded = rows.next_multiple_of(LANES);
-        if self.lit_by_pixel.len() < padded.div_ceil(TILE) {
-            self.lit_by_pixel.resize_with(padded.div_ceil(TILE), Lit::default);
-        }
-        for (lit, images) in self.lit_by_pixel.iter_mut().zip(pieces(0..padded, TILE)) {
-            let tiles = lines.chunks_exact(padded).map(|tile| &tile[images.clone()]);
-            lit.list_columns(
-                step.level,
-                tiles,
-                rows.min(images.end) - images.start,
-                step.widths[0],
             );
         }
     }

@@ -1,191 +1,236 @@
-//! The first layer's products, over the lit pixels only.
+//! The first layer's products, over the lit quads only.
 //!
 //! The input is `x = scale·p + shift`, and most bytes `p` are zero, so
 //! `x·W = scale·(p·W) + shift·colsum(W)` and `xᵀ·δ = scale·(pᵀ·δ) + shift·colsum(δ)`.
-//! Both are one product, bytes by floats: forward a line is an image, and backward it is a pixel.
+//! Both products keep a quad's four rows in registers, of `W` or of its gradient, and visit the
+//! row of each image that lights it.
 
-use super::matrix::{LANES, PANEL, Row};
-use super::pixels::Ahead;
-use super::transpose;
-use fearless_simd::{Level, dispatch, f32x8, f32x16, prelude::*, u8x16};
-use std::borrow::Borrow;
+use super::lit::{Lit, QUAD};
+use super::matrix::{LANES, PANEL, Row, has_wide_registers, padded};
+use fearless_simd::{Level, dispatch, f32x4, f32x16, i32x16, prelude::*, u8x64, u32x16};
+use std::array::from_fn;
+use std::ops::Range;
 
-/// Bytes in a line. The matching rows of floats fit the first-level cache.
-pub const TILE: usize = 128;
-
-/// Lines listed at a time.
-const GROUP: usize = 64;
-
-const FLOATS: [f32; 256] = {
-    let (mut floats, mut byte) = ([0.0; 256], 0);
-    while byte < 256 {
-        floats[byte] = byte as f32;
-        byte += 1;
-    }
-    floats
-};
-
-pub type Line = [u8; TILE];
-
-/// The non-zero bytes of some lines, with their places.
-#[derive(Default)]
-#[repr(align(128))]
-pub struct Lit {
-    /// Line `n` has the entries `starts[n]..starts[n + 1]`.
-    starts: Vec<u32>,
-    places: Vec<u8>,
-    values: Vec<u8>,
+/// `sums[image] += p·W` and `column_sums += colsum(W)` for one panel. `weights` starts at the first
+/// quad's row, and ends with the last pixel's. `between` is called once for each quad.
+pub struct Forward<'a, F> {
+    pub lit: &'a Lit,
+    pub weights: &'a [f32],
+    pub stride: usize,
+    pub columns: Range<usize>,
+    pub sums: &'a mut [Row],
+    pub column_sums: &'a mut Row,
+    pub between: F,
 }
 
-impl Lit {
-    fn reset(&mut self, lines: usize) {
-        self.starts.clear();
-        self.starts.push(0);
-        if self.places.len() < lines * TILE {
-            self.places.resize(lines * TILE, 0);
-            self.values.resize(lines * TILE, 0);
-        }
-    }
+/// `sums[pixel] += pᵀ·δ` for one panel, from `first_quad` on. If `fresh`, they start from zero.
+pub struct Backward<'a> {
+    pub lit: &'a Lit,
+    pub first_quad: usize,
+    pub deltas: &'a [Row],
+    pub width: usize,
+    pub sums: &'a mut [Row],
+    pub fresh: bool,
+}
 
-    /// Appends the first `width` bytes of up to [`GROUP`] lines.
-    #[inline(always)]
-    fn extend<S: Simd>(&mut self, simd: S, lines: &[impl Borrow<Line>], width: usize) {
-        let (lanes, first_places) = (
-            S::u8s::LEN,
-            S::u8s::from_fn(
-                simd,
-                #[inline(always)]
-                |lane| lane as u8,
-            ),
-        );
-        // Counting first lets the loads overlap. In one pass each would wait for the count before it.
-        let mut offsets = [[0; TILE / LANES]; GROUP];
-        let mut end = self.starts[self.starts.len() - 1];
-        let first = self.starts.len();
-        self.starts.resize(first + lines.len(), 0);
-        for ((line, offsets), start) in
-            lines.iter().zip(&mut offsets).zip(&mut self.starts[first..])
-        {
-            for (index, bytes) in line.borrow().chunks_exact(lanes).enumerate() {
-                let lit = S::u8s::from_slice(simd, bytes).simd_ne(0)
-                    & (first_places + (index * lanes) as u8).simd_lt(width as u8);
-                offsets[index] = end;
-                end += lit.to_bitmask().count_ones();
+pub trait Product: Sized {
+    fn width(&self) -> usize;
+
+    /// The columns of `VECTORS` vectors from `first` on, and of the tail after them if `TAIL`.
+    fn strip<S: Simd, const VECTORS: usize, const TAIL: bool>(&mut self, simd: S, first: usize);
+
+    /// Takes the panel in strips as wide as the registers allow.
+    fn run(mut self, level: Level) {
+        let tail = (1..=QUAD).contains(&(self.width() % LANES));
+        let vectors = self.width().div_ceil(LANES) - usize::from(tail);
+        dispatch!(level, simd => if has_wide_registers(simd) && vectors > 1 {
+            match (vectors, tail) {
+                (2, false) => self.strip::<_, 2, false>(simd, 0),
+                (2, true) => self.strip::<_, 2, true>(simd, 0),
+                (3, false) => self.strip::<_, 3, false>(simd, 0),
+                (3, true) => self.strip::<_, 3, true>(simd, 0),
+                _ => self.strip::<_, 4, false>(simd, 0),
             }
-            *start = end;
-        }
-        // What a store leaves past a line's count is overwritten by the next.
-        let (places, values) = (&mut self.places[..], &mut self.values[..]);
-        for (line, offsets) in lines.iter().zip(&offsets) {
-            for (index, bytes) in
-                line.borrow().chunks_exact(lanes).enumerate().take(width.div_ceil(lanes))
-            {
-                let (bytes, at) = (S::u8s::from_slice(simd, bytes), offsets[index] as usize);
-                let lit = bytes.simd_ne(0);
-                (first_places + (index * lanes) as u8)
-                    .compress(lit)
-                    .store_slice(&mut places[at..][..lanes]);
-                bytes.compress(lit).store_slice(&mut values[at..][..lanes]);
+        } else if vectors == 0 {
+            self.strip::<_, 0, true>(simd, 0);
+        } else {
+            for first in 0..vectors - usize::from(tail) {
+                self.strip::<_, 1, false>(simd, first);
             }
-        }
-    }
-
-    /// Lists the first `width` bytes of each line.
-    pub fn list(&mut self, level: Level, lines: &[&Line], width: usize) {
-        self.reset(lines.len());
-        dispatch!(level, simd => for group in lines.chunks(GROUP) { self.extend(simd, group, width); });
-    }
-
-    /// Lists the `width` columns of a matrix with up to [`TILE`] `rows`, given as its tiles from
-    /// left to right, each filled up to a multiple of 16 lines.
-    pub fn list_columns<'a>(
-        &mut self,
-        level: Level,
-        tiles: impl Iterator<Item = &'a [&'a Line]>,
-        rows: usize,
-        width: usize,
-    ) {
-        self.reset(width);
-        let mut columns = [[0; TILE]; GROUP];
-        dispatch!(level, simd => for (tile, first) in tiles.zip((0..width).step_by(TILE)) {
-            for part in crate::kernels::pieces(0..TILE.min(width - first), columns.len()) {
-                for (left, columns) in part.clone().step_by(LANES).zip(columns.as_chunks_mut::<LANES>().0) {
-                    for (block, lines) in tile.as_chunks::<LANES>().0.iter().enumerate() {
-                        let mut square = [u8x16::splat(simd, 0); LANES];
-                        for (bytes, line) in square.iter_mut().zip(lines) {
-                            *bytes = u8x16::from_slice(simd, &line[left..][..LANES]);
-                        }
-                        for (column, bytes) in columns.iter_mut().zip(transpose::square(square)) {
-                            bytes.store_slice(&mut column[block * LANES..][..LANES]);
-                        }
-                    }
-                }
-                self.extend(simd, &columns[..part.len()], rows);
+            if tail {
+                self.strip::<_, 1, true>(simd, vectors - 1);
             }
         });
     }
+}
 
-    /// `sums[n] += Σ value · table[place]` over line `first + n`, for the first `width` columns.
-    /// If `FRESH`, the sums start from zero, which saves a pass to clear them.
-    pub fn multiply_add<const FRESH: bool>(
-        &self,
-        level: Level,
-        first: usize,
-        sums: &mut [Row],
-        table: &[Row],
-        width: usize,
-        ahead: Ahead,
-    ) {
-        macro_rules! for_width {
-            ($($eighths:literal)*) => {
-                match width.div_ceil(8) {
-                    $($eighths => dispatch!(level, simd => self.accumulate::<_, $eighths, FRESH>(simd, first, sums, table, ahead)),)*
-                    _ => unreachable!("a panel has 64 columns"),
+impl<F: FnMut()> Product for Forward<'_, F> {
+    fn width(&self) -> usize {
+        self.columns.len()
+    }
+
+    #[inline(always)]
+    fn strip<S: Simd, const VECTORS: usize, const TAIL: bool>(&mut self, simd: S, first: usize) {
+        assert!(first <= PANEL / LANES - VECTORS - usize::from(TAIL));
+        let (sums, stride) = (&mut *self.sums, self.stride);
+        for quad in 0..self.lit.quads() {
+            (self.between)();
+            let rest = &self.weights[quad * QUAD * stride + self.columns.start..];
+            let spare;
+            let rows = match rest.get(..(QUAD - 1) * stride + PANEL) {
+                Some(rest) => from_fn(|pixel| &rest[pixel * stride..][..PANEL]),
+                None => {
+                    spare = padded_rows(rest, stride);
+                    spare.each_ref().map(|row| &row[..])
                 }
             };
+            let weights = Strip::<S, VECTORS, TAIL>::load(simd, first, rows);
+            for (image, word) in self.lit.images(quad) {
+                weights.add_to(&mut sums[image], word);
+            }
+            weights.add_to(self.column_sums, u32::from_ne_bytes([1; QUAD]));
         }
-        for_width!(1 2 3 4 5 6 7 8);
+        if TAIL {
+            for sum in sums.iter_mut().chain([&mut *self.column_sums]) {
+                let [a, b, c, d] = blocks(turned(sum.get(simd, first + VECTORS)));
+                sum.set(first + VECTORS, f32x16::block_splat((a + b) + (c + d)));
+            }
+        }
+    }
+}
+
+impl Product for Backward<'_> {
+    fn width(&self) -> usize {
+        self.width
     }
 
-    /// The sums of a row stay in registers: `EIGHTHS / 2` whole vectors, and a half if it is odd.
     #[inline(always)]
-    fn accumulate<S: Simd, const EIGHTHS: usize, const FRESH: bool>(
-        &self,
-        simd: S,
-        first: usize,
-        sums: &mut [Row],
-        table: &[Row],
-        ahead: Ahead,
-    ) {
-        let half_at = (EIGHTHS - 1) * 8..EIGHTHS * 8;
-        for (line, (sum, span)) in sums.iter_mut().zip(self.starts[first..].windows(2)).enumerate()
-        {
-            ahead.fetch(line);
-            let span = span[0] as usize..span[1] as usize;
-            if span.is_empty() && !FRESH {
-                continue;
+    fn strip<S: Simd, const VECTORS: usize, const TAIL: bool>(&mut self, simd: S, first: usize) {
+        assert!(first <= PANEL / LANES - VECTORS - usize::from(TAIL));
+        let deltas = self.deltas;
+        for (rows, quad) in self.sums.as_chunks_mut::<QUAD>().0.iter_mut().zip(self.first_quad..) {
+            let start = if self.fresh { &[Row([0.0; PANEL]); QUAD] } else { &*rows };
+            let mut sums =
+                Strip::<S, VECTORS, TAIL>::load(simd, first, from_fn(|pixel| &start[pixel].0[..]));
+            for (image, word) in self.lit.images(quad) {
+                sums.add_from(&deltas[image], word);
             }
-            let start = if FRESH { &Row([0.0; PANEL]) } else { &*sum };
-            let mut wholes =
-                [start.get(simd, 0), start.get(simd, 1), start.get(simd, 2), start.get(simd, 3)];
-            let mut half = f32x8::from_slice(simd, &start.0[half_at.clone()]);
-            for (&place, &value) in self.places[span.clone()].iter().zip(&self.values[span]) {
-                let row = &table[usize::from(place)];
-                let value = f32x16::splat(simd, FLOATS[usize::from(value)]);
-                for (vector, whole) in wholes[..EIGHTHS / 2].iter_mut().enumerate() {
-                    *whole = row.get(simd, vector).mul_add(value, *whole);
-                }
-                if EIGHTHS % 2 == 1 {
-                    half = f32x8::from_slice(simd, &row.0[half_at.clone()])
-                        .mul_add(value.split().0, half);
-                }
+            sums.store(rows);
+        }
+    }
+}
+
+/// Some columns of a quad's four rows.
+struct Strip<S: Simd, const VECTORS: usize, const TAIL: bool> {
+    first: usize,
+    rows: [[f32x16<S>; VECTORS]; QUAD],
+    /// [column][pixel]. Up to four last columns, such as those of 50, share one vector.
+    tail: f32x16<S>,
+}
+
+#[expect(clippy::needless_range_loop, reason = "the indices are the formula's")]
+impl<S: Simd, const VECTORS: usize, const TAIL: bool> Strip<S, VECTORS, TAIL> {
+    #[inline(always)]
+    fn load(simd: S, first: usize, source: [&[f32]; QUAD]) -> Self {
+        let mut rows = [[f32x16::splat(simd, 0.0); VECTORS]; QUAD];
+        let mut tails = [f32x4::splat(simd, 0.0); QUAD];
+        for pixel in 0..QUAD {
+            let source = &source[pixel][first * LANES..];
+            for vector in 0..VECTORS {
+                rows[pixel][vector] = f32x16::from_slice(simd, &source[vector * LANES..][..LANES]);
             }
-            for (vector, whole) in wholes[..EIGHTHS / 2].iter().enumerate() {
-                sum.set(vector, *whole);
+            if TAIL {
+                tails[pixel] = f32x4::from_slice(simd, &source[VECTORS * LANES..][..QUAD]);
             }
-            if EIGHTHS % 2 == 1 {
-                half.store_slice(&mut sum.0[half_at.clone()]);
+        }
+        let [a, b, c, d] = tails;
+        Self { first, rows, tail: turned(a.combine(b).combine(c.combine(d))) }
+    }
+
+    #[inline(always)]
+    fn store(&self, rows: &mut [Row; QUAD]) {
+        let tails = blocks(turned(self.tail));
+        for pixel in 0..QUAD {
+            for vector in 0..VECTORS {
+                rows[pixel].set(self.first + vector, self.rows[pixel][vector]);
+            }
+            if TAIL {
+                tails[pixel]
+                    .store_slice(&mut rows[pixel].0[(self.first + VECTORS) * LANES..][..QUAD]);
             }
         }
     }
+
+    /// `sum += Σ pixel · row`, but the tail's four terms stay apart.
+    #[inline(always)]
+    fn add_to(&self, sum: &mut Row, word: u32) {
+        let simd = self.tail.simd;
+        let (pixels, each) = floats(simd, word);
+        for vector in 0..VECTORS {
+            let mut total = sum.get(simd, self.first + vector);
+            for pixel in 0..QUAD {
+                total = self.rows[pixel][vector].mul_add(each[pixel], total);
+            }
+            sum.set(self.first + vector, total);
+        }
+        if TAIL {
+            let at = self.first + VECTORS;
+            sum.set(at, self.tail.mul_add(pixels, sum.get(simd, at)));
+        }
+    }
+
+    /// `row += pixel · deltas`
+    #[inline(always)]
+    fn add_from(&mut self, deltas: &Row, word: u32) {
+        let simd = self.tail.simd;
+        let (pixels, each) = floats(simd, word);
+        for vector in 0..VECTORS {
+            let deltas = deltas.get(simd, self.first + vector);
+            for pixel in 0..QUAD {
+                self.rows[pixel][vector] = deltas.mul_add(each[pixel], self.rows[pixel][vector]);
+            }
+        }
+        if TAIL {
+            let deltas =
+                f32x4::from_slice(simd, &deltas.0[(self.first + VECTORS) * LANES..][..QUAD]);
+            self.tail = turned(f32x16::block_splat(deltas)).mul_add(pixels, self.tail);
+        }
+    }
+}
+
+/// A quad's pixels four times over, and each of them in every lane.
+#[inline(always)]
+fn floats<S: Simd>(simd: S, word: u32) -> (f32x16<S>, [f32x16<S>; QUAD]) {
+    let shifts = u32x16::block_splat([0, 8, 16, 24].simd_into(simd));
+    let bytes: i32x16<S> = ((u32x16::splat(simd, word.to_le()) >> shifts) & 255).bitcast();
+    let pixels: f32x16<S> = bytes.to_float();
+    let mut each = [pixels; QUAD];
+    for (pixel, each) in each.iter_mut().enumerate() {
+        let places = u32x16::splat(simd, 0x0302_0100 + 0x0404_0404 * pixel as u32);
+        *each = pixels.swizzle_dyn_within_blocks(places.bitcast::<u8x64<S>>());
+    }
+    (pixels, each)
+}
+
+/// The transpose of a vector that holds a 4×4 matrix.
+#[inline(always)]
+fn turned<S: Simd>(mut square: f32x16<S>) -> f32x16<S> {
+    for _ in 0..2 {
+        let (top, bottom) = square.split();
+        let (left, right) = top.interleave(bottom);
+        square = left.combine(right);
+    }
+    square
+}
+
+#[inline(always)]
+fn blocks<S: Simd>(vector: f32x16<S>) -> [f32x4<S>; QUAD] {
+    let (top, bottom) = vector.split();
+    let ((a, b), (c, d)) = (top.split(), bottom.split());
+    [a, b, c, d]
+}
+
+#[cold]
+fn padded_rows(rest: &[f32], stride: usize) -> [[f32; PANEL]; QUAD] {
+    from_fn(|pixel| padded(rest.get(pixel * stride..).unwrap_or_default()))
 }

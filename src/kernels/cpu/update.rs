@@ -69,7 +69,8 @@ pub fn update<const D: usize>(
             slices.push(slice);
         }
     }
-    each(tasks, |(grad, mut slices)| rule(grad, &mut slices));
+    each(&mut tasks, |(grad, slices)| rule(grad, slices));
+    drop(tasks);
     tensors.into_iter().map(Floats::into_tensor).collect()
 }
 
@@ -82,10 +83,11 @@ pub fn update_slices<const N: usize>(
     let whole = grad.len() / LANES * LANES;
     update_vectors(rule, &grad[..whole], slices);
     if whole < grad.len() {
-        let mut ends: Vec<_> = slices.iter().map(|slice| padded(&slice[whole..])).collect();
+        let mut ends: Vec<_> =
+            slices.iter().map(|slice| padded::<LANES>(&slice[whole..])).collect();
         update_vectors(
             rule,
-            &padded(&grad[whole..]),
+            &padded::<LANES>(&grad[whole..]),
             &mut ends.iter_mut().map(|end| &mut end[..]).collect::<Vec<_>>(),
         );
         for (slice, end) in slices.iter_mut().zip(ends) {

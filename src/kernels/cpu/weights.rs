@@ -1,9 +1,10 @@
-//! The second phase of a step: the gradient of a block of weights, summed over the batch.
+//! The third phase of a step: the gradient of a block of weights, summed over the batch.
 
+use super::bands::{Tile, bands};
+use super::lit::QUAD;
 use super::matrix::{LANES, Matrix, PANEL, Row, add_rows, panels};
-use super::pixels::Ahead;
 use super::samples::Chunk;
-use super::sparse::{Lit, TILE};
+use super::sparse::{Backward, Product};
 use super::{Floats, Step, dense};
 use crate::kernels::pieces;
 use fearless_simd::{dispatch, prelude::*};
@@ -31,21 +32,21 @@ pub struct Output<'a> {
 impl Block {
     /// Blocks for every weight of a network, about one a thread in each layer.
     pub fn cover(widths: &[usize], threads: usize) -> Vec<Self> {
-        let mut blocks = Vec::new();
-        for (layer, &inputs) in widths[..widths.len() - 1].iter().enumerate() {
-            // A dense layer's inputs come in panels.
-            let rows = inputs
-                .div_ceil(threads)
-                .clamp(BLOCK_ROWS.start, BLOCK_ROWS.end)
-                .next_multiple_of(if layer == 0 { 1 } else { PANEL });
-            blocks.extend(pieces(0..inputs, rows).map(|inputs| Self {
+        let cut = |layer: usize, inputs: Range<usize>, parts: usize, unit: usize| {
+            let rows = inputs.len().div_ceil(parts).clamp(BLOCK_ROWS.start, BLOCK_ROWS.end);
+            pieces(inputs, rows.next_multiple_of(unit)).map(move |inputs| Self {
                 layer,
                 inputs,
                 sums: Matrix::default(),
                 delta_sums: Vec::new(),
-            }));
-        }
-        blocks
+            })
+        };
+        let per_band = if threads.is_multiple_of(2) { threads / 2 } else { threads };
+        let first = bands(widths[0]).into_iter().flat_map(|band| cut(0, band, per_band, QUAD));
+        // A dense layer's inputs come in panels.
+        let later =
+            (1..widths.len() - 1).flat_map(|layer| cut(layer, 0..widths[layer], threads, PANEL));
+        first.chain(later).collect()
     }
 
     /// Pairs each block with its part of the layers' `[weight, bias]` gradients.
@@ -57,76 +58,64 @@ impl Block {
         let mut tasks = Vec::with_capacity(blocks.len());
         let layers = blocks.chunk_by_mut(|a, b| a.layer == b.layer);
         for ((blocks, [weight, bias]), width) in layers.zip(gradients).zip(&widths[1..]) {
-            let mut bias = Some(bias.values_mut());
-            let parts = weight.values_mut().chunks_mut(blocks[0].inputs.len() * width);
-            tasks.extend(
-                blocks.iter_mut().zip(parts.map(|weight| Output { weight, bias: bias.take() })),
-            );
+            let (mut rest, mut bias) = (weight.values_mut(), Some(bias.values_mut()));
+            for block in blocks {
+                let weight = rest
+                    .split_off_mut(..block.inputs.len() * width)
+                    .expect("the blocks cover the layer");
+                tasks.push((block, Output { weight, bias: bias.take() }));
+            }
         }
         tasks
     }
 
     /// Adds the images of `chunks` to the sums, which start again if `first`.
-    pub fn add(&mut self, step: &Step, chunks: &[Chunk], first: bool) {
+    pub fn add(&mut self, step: &Step, chunks: &[Chunk], tiles: [&[Tile]; 2], first: bool) {
         let width = step.widths[self.layer + 1];
         if first {
-            // The sparse product clears its own.
-            if self.layer > 0 || self.sums.rows() == 0 {
-                self.sums.reset(self.inputs.len(), width);
+            match self.layer {
+                // The sparse product clears its own.
+                0 => self.sums.reshape(self.inputs.len().next_multiple_of(QUAD), width),
+                _ => self.sums.reset(self.inputs.len(), width),
             }
             self.delta_sums.clear();
             self.delta_sums.resize(width.div_ceil(PANEL), Row::default());
         }
         for (panel, columns) in panels(width) {
             let sums = self.sums.panel_mut(panel);
-            let mut fresh = first;
-            for chunk in chunks {
-                for (run, deltas) in chunk.deltas[self.layer].panel(panel).chunks(TILE).enumerate()
-                {
-                    add_rows(step.level, &mut self.delta_sums[panel], deltas);
-                    if self.layer == 0 {
-                        let product = if std::mem::take(&mut fresh) {
-                            Lit::multiply_add::<true>
-                        } else {
-                            Lit::multiply_add::<false>
-                        };
-                        product(
-                            &chunk.lit_by_pixel[run],
-                            step.level,
-                            self.inputs.start,
-                            sums,
-                            deltas,
-                            columns.len(),
-                            Ahead::default(),
-                        );
-                        continue;
+            for (index, chunk) in chunks.iter().enumerate() {
+                let deltas = chunk.deltas[self.layer].panel(panel);
+                add_rows(step.level, &mut self.delta_sums[panel], deltas);
+                if self.layer == 0 {
+                    let bands = bands(step.widths[0]);
+                    let band = usize::from(self.inputs.start >= bands[0].end);
+                    Backward {
+                        lit: &tiles[band][index].lit,
+                        first_quad: (self.inputs.start - bands[band].start) / QUAD,
+                        deltas,
+                        width: columns.len(),
+                        sums,
+                        fresh: first && index == 0,
                     }
-                    for (sums, input_panel) in
-                        sums.chunks_mut(PANEL).zip(self.inputs.start / PANEL..)
-                    {
-                        let inputs =
-                            &chunk.outputs[self.layer - 1].panel(input_panel)[run * TILE..];
-                        dense::multiply_add::<true>(
-                            step.level,
-                            sums,
-                            inputs,
-                            deltas,
-                            columns.len(),
-                        );
-                    }
+                    .run(step.level);
+                    continue;
+                }
+                for (sums, input_panel) in sums.chunks_mut(PANEL).zip(self.inputs.start / PANEL..) {
+                    let inputs = chunk.outputs[self.layer - 1].panel(input_panel);
+                    dense::multiply_add::<true>(step.level, sums, inputs, deltas, columns.len());
                 }
             }
         }
     }
 
-    pub fn write(&self, step: &Step, output: Output) {
+    pub fn write(&self, step: &Step, output: &mut Output) {
         let width = step.widths[self.layer + 1];
         let (scale, shift) =
             if self.layer == 0 { step.data.normalization.scale_and_shift() } else { (1.0, 0.0) };
         // A row's last panel spills into the next row, so the panels go from right to left and the
         // first one mends what the last has spilt.
         for (panel, columns) in panels(width).collect::<Vec<_>>().into_iter().rev() {
-            let sums = self.sums.panel(panel);
+            let sums = &self.sums.panel(panel)[..self.inputs.len()];
             dispatch!(step.level, simd => {
                 let (delta_sums, weight) = (self.delta_sums[panel], &mut *output.weight);
                 for (row, sums) in sums.iter().enumerate() {
@@ -139,7 +128,7 @@ impl Block {
             });
         }
         for (bias, sums) in
-            output.bias.into_iter().flat_map(|bias| bias.chunks_mut(PANEL)).zip(&self.delta_sums)
+            output.bias.iter_mut().flat_map(|bias| bias.chunks_mut(PANEL)).zip(&self.delta_sums)
         {
             bias.copy_from_slice(&sums.0[..bias.len()]);
         }

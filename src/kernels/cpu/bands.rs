@@ -1,0 +1,57 @@
+//! The first phase of a step: half of the pixels of a chunk of images, times their weights.
+//!
+//! On two threads, each keeps one half of the first layer to itself through all the phases and the
+//! update. Only the images' sums and deltas, a third as many numbers, pass between the cores.
+
+use super::Step;
+use super::lit::{Lit, QUAD};
+use super::matrix::{Matrix, PANEL, Row, panels};
+use super::sparse::{Forward, Product};
+use std::ops::Range;
+
+/// The top and the bottom of an image of `area` pixels. Any number of threads sums them apart.
+pub fn bands(area: usize) -> [Range<usize>; 2] {
+    let middle = area.div_ceil(QUAD) / 2 * QUAD;
+    [0..middle, middle..area]
+}
+
+/// One band of one chunk.
+#[derive(Default)]
+// Neighbours belong to other threads, and must share no cache line.
+#[repr(align(128))]
+pub struct Tile {
+    pub lit: Lit,
+    /// `p·W` over the band, [image, unit].
+    pub sums: Matrix,
+    /// `colsum(W)` over the band, by panel.
+    pub column_sums: Vec<Row>,
+}
+
+impl Tile {
+    /// `upcoming` starts with the images that this tile is likely to get next.
+    pub fn run(&mut self, step: &Step, band: &Range<usize>, images: &[usize], upcoming: &[usize]) {
+        let width = step.widths[1];
+        self.lit.list(step.level, step.pixels, images, band);
+        self.sums.reset(images.len(), width);
+        self.column_sums.clear();
+        self.column_sums.resize(width.div_ceil(PANEL), Row::default());
+        let at_a_time = images.len().div_ceil(self.lit.quads().max(1));
+        let mut upcoming = upcoming[..images.len().min(upcoming.len())].iter();
+        for (panel, columns) in panels(width) {
+            Forward {
+                lit: &self.lit,
+                weights: &step.weights[0][band.start * width..],
+                stride: width,
+                columns,
+                sums: self.sums.panel_mut(panel),
+                column_sums: &mut self.column_sums[panel],
+                between: || {
+                    for &image in upcoming.by_ref().take(at_a_time) {
+                        step.pixels.prefetch(image, band);
+                    }
+                },
+            }
+            .run(step.level);
+        }
+    }
+}
