@@ -35,6 +35,8 @@ fn gradients_equal_autodiff_when_laid_out_for_any_size_of_device() {
         Case::new(1, [5, 7], &[3], 33),
         Case::new(2, [4, 4], &[1, 2], 1),
         Case::new(4, [9, 13], &[70, 19, 33, 256], 61),
+        // Rows of weights that take one, two and four loads, going backward too.
+        Case::new(5, [3, 11], &[22, 12, 6, 61], 75),
     ];
     for case in &cases {
         for invocations in [16, 24_576] {
@@ -54,7 +56,7 @@ fn saturated_activations_give_no_nan() {
 #[test]
 fn data_and_batches_past_the_binding_limit_are_split() {
     let Some(gpu) = gpu() else { return };
-    // 16 images to a buffer, and the outputs of 8.
+    // 13 images to a buffer, and the outputs of 8.
     for batch_size in [5, 40] {
         assert_equals_plain(
             &Case::new(3, [6, 6], &[20, 3], batch_size),

@@ -1,17 +1,19 @@
 //! The activations and their slopes.
 
+use super::four::Four;
 use crate::kernels::Activation;
 use cubecl::prelude::*;
 
 #[cube]
-pub fn activate(x: f32, #[comptime] activation: Option<Activation>) -> f32 {
+pub fn activate(x: Four, #[comptime] activation: Option<Activation>) -> Four {
+    let (zero, one) = (Four::new(0.0f32), Four::new(1.0f32));
     if comptime!(activation == Some(Activation::Tanh)) {
         // Some drivers' tanh overflows to NaN past 44. In f32 it is 1 well before 20.
-        bounded(x, 20.0f32).tanh()
+        bounded(x, Four::new(20.0f32)).tanh()
     } else if comptime!(activation == Some(Activation::Sigmoid)) {
-        1.0f32 / (1.0f32 + (-bounded(x, 80.0f32)).exp())
+        one / (one + (-bounded(x, Four::new(80.0f32))).exp())
     } else if comptime!(activation == Some(Activation::Relu)) {
-        select(x < 0.0f32, 0.0f32, x)
+        select_many(x.less_than(&zero), zero, x)
     } else {
         x
     }
@@ -19,16 +21,17 @@ pub fn activate(x: f32, #[comptime] activation: Option<Activation>) -> f32 {
 
 /// Unlike `clamp`, this lets NaN through, so that divergence shows in the loss.
 #[cube]
-fn bounded(x: f32, limit: f32) -> f32 {
-    select(x > limit, limit, select(x < -limit, -limit, x))
+fn bounded(x: Four, limit: Four) -> Four {
+    select_many(x.greater_than(&limit), limit, select_many(x.less_than(&-limit), -limit, x))
 }
 
 /// The activation's slope where it gave `y`.
 #[cube]
-pub fn slope(y: f32, #[comptime] activation: Activation) -> f32 {
+pub fn slope(y: Four, #[comptime] activation: Activation) -> Four {
+    let (zero, one) = (Four::new(0.0f32), Four::new(1.0f32));
     match activation {
-        Activation::Tanh => 1.0f32 - y * y,
-        Activation::Sigmoid => y * (1.0f32 - y),
-        Activation::Relu => select(y > 0.0f32, 1.0f32, 0.0f32),
+        Activation::Tanh => one - y * y,
+        Activation::Sigmoid => y * (one - y),
+        Activation::Relu => select_many(y.greater_than(&zero), one, zero),
     }
 }

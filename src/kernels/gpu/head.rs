@@ -3,16 +3,16 @@
 use super::Pair;
 use super::activation::slope;
 use super::buffer::{Gpu, arg};
+use super::four::{Four, add_product, load, padded, vector_size, weight_block, zeros};
 use super::pixels::Rows;
 use crate::kernels::Activation;
 use cubecl::prelude::*;
 use cubecl::server::Handle;
 use std::ops::Range;
 
-/// Invocations side by side on neighbouring classes, and the slices that each logit's sum is cut into.
-const ACROSS: usize = 16;
-const SLICES: usize = 4;
-const UNITS: usize = ACROSS * SLICES;
+const UNITS: usize = 64;
+/// Invocations side by side, on four classes each. The rest of a workgroup is blocks or slices.
+const ACROSS: usize = 4;
 
 pub struct Head<'a> {
     /// The last hidden layer's outputs, or the logits if there is no `layer`.
@@ -22,7 +22,7 @@ pub struct Head<'a> {
     pub outcomes: &'a Handle,
     pub positions: Range<usize>,
     /// The last layer's inputs and outputs.
-    pub shape: [usize; 2],
+    pub weights: [usize; 2],
     /// Each image's part of the batch; none when only scoring.
     pub share: Option<f32>,
 }
@@ -30,39 +30,45 @@ pub struct Head<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Plan {
     activation: Option<Activation>,
-    width: usize,
-    classes: usize,
-    /// Images to a workgroup, which share each weight that it loads.
+    weights: [usize; 2],
+    /// Images to an invocation, which share each weight that it loads.
     height: usize,
+    /// How many invocations share each logit's sum.
+    slices: usize,
+}
+
+impl Plan {
+    /// A workgroup's.
+    fn images(self) -> usize {
+        self.height * UNITS / ACROSS / self.slices
+    }
 }
 
 impl Head<'_> {
     /// Gives the deltas of the logits, and of the last hidden layer if there is one.
     pub fn launch(self, gpu: &Gpu) -> (Handle, Option<Handle>) {
-        let ([width, classes], rows) = (self.shape, self.positions.len());
-        let fits = |height: usize| 4 * SLICES * height * classes <= 16 << 10;
-        let height = [8, 4]
-            .into_iter()
-            .find(|&height| fits(height) && rows / height * UNITS >= gpu.capacity.invocations)
-            .unwrap_or(1);
-        let plan = Plan {
-            activation: self.layer.map(|(_, activation)| activation),
-            width,
-            classes,
-            height,
+        let (weights @ [width, classes], rows) = (self.weights, self.positions.len());
+        // Tall blocks need enough images to go round, and 16 KiB hold 64 logits of each.
+        let (height, slices) = if rows >= gpu.capacity.invocations && classes <= 64 {
+            (4, 1)
+        } else {
+            (1, UNITS / ACROSS)
         };
-        let deltas = gpu.words(rows * classes);
+        let activation = self.layer.map(|(_, activation)| activation);
+        let plan = Plan { activation, weights, height, slices };
+        let deltas = gpu.words(rows * padded(classes));
         let hidden_deltas =
-            (self.layer.is_some() && self.share.is_some()).then(|| gpu.words(rows * width));
-        let unused = || arg(&gpu.words(1));
+            (self.layer.is_some() && self.share.is_some()).then(|| gpu.words(rows * padded(width)));
+        let unused = || arg(&gpu.words(4));
         let [weight, bias] =
             self.layer.map_or_else(|| [unused(), unused()], |(pair, _)| pair.each_ref().map(arg));
         // SAFETY: the kernel stays within `rows`, and the plan gives the buffers' widths.
         unsafe {
             head::launch_unchecked(
                 &gpu.client,
-                CubeCount::Static(rows.div_ceil(height) as u32, 1, 1),
+                CubeCount::Static(rows.div_ceil(plan.images()) as u32, 1, 1),
                 CubeDim::new_1d(UNITS as u32),
+                vector_size(classes),
                 arg(self.input),
                 weight,
                 bias,
@@ -70,7 +76,7 @@ impl Head<'_> {
                 arg(self.outcomes),
                 arg(&deltas),
                 hidden_deltas.as_ref().map_or_else(unused, arg),
-                self.images.start + self.images.stride - 1,
+                (self.images.first + 1) * self.images.stride - 1,
                 self.images.stride,
                 self.positions.start,
                 rows,
@@ -83,14 +89,14 @@ impl Head<'_> {
 }
 
 #[cube(launch_unchecked)]
-fn head(
-    input: &[f32],
-    weight: &[f32],
-    bias: &[f32],
+fn head<N: Size>(
+    input: &[Four],
+    weight: &[Vector<f32, N>],
+    bias: &[Vector<f32, N>],
     images: &[u32],
     outcomes: &mut [f32],
-    deltas: &mut [f32],
-    hidden_deltas: &mut [f32],
+    deltas: &mut [Four],
+    hidden_deltas: &mut [Four],
     first_class: usize,
     stride: usize,
     first_position: usize,
@@ -98,79 +104,78 @@ fn head(
     share: f32,
     #[comptime] plan: Plan,
 ) {
-    let width = comptime!(plan.width);
-    let classes = comptime!(plan.classes);
-    let height = comptime!(plan.height);
-    let (unit, top) = (UNIT_POS as usize, CUBE_POS_X as usize * height);
-    // [slice][image][class]. The first slice becomes the logits, and then their deltas.
-    let cells = comptime!(height * classes);
-    let mut shared = Shared::<[f32]>::new_slice(comptime!(SLICES * cells));
-    let mut sums = Array::<f32>::new(height);
+    let (classes, height) = (comptime!(plan.weights[1]), comptime!(plan.height));
+    let (quads, hidden_quads) =
+        (comptime!(classes.div_ceil(4)), comptime!(plan.weights[0].div_ceil(4)));
+    let (unit, top) = (UNIT_POS as usize, CUBE_POS_X as usize * comptime!(plan.images()));
+    let count = clamp_max(rows - top, comptime!(plan.images()).runtime());
+    // [slice][image][quad]. The first slice becomes the logits, and then their deltas.
+    let (slices, cells) = (comptime!(plan.slices), comptime!(plan.images() * quads));
+    let mut shared = Shared::<[Four]>::new_slice(comptime!(slices * cells));
 
     if comptime!(plan.activation.is_some()) {
-        for class in range_stepped(unit % ACROSS, classes.runtime(), ACROSS) {
-            clear(&mut sums, height);
-            for hidden in range_stepped(unit / ACROSS, width.runtime(), SLICES) {
-                let factor = weight[hidden * classes + class];
+        let (slice, first) = (unit / ACROSS % slices, unit / ACROSS / slices * height);
+        for quad in range_stepped(unit % ACROSS, quads.runtime(), ACROSS) {
+            let mut sums = zeros(height);
+            for hidden in range_stepped(slice, hidden_quads.runtime(), slices) {
+                let block = weight_block(weight, hidden, quad, comptime!(plan.weights), false);
                 #[unroll]
                 for image in 0..height {
-                    sums[image] +=
-                        input[clamp_max(top + image, rows - 1) * width + hidden] * factor;
+                    let row = clamp_max(top + first + image, rows - 1);
+                    sums[image] =
+                        add_product(sums[image], input[row * hidden_quads + hidden], &block);
                 }
             }
             #[unroll]
             for image in 0..height {
-                shared[unit / ACROSS * cells + image * classes + class] = sums[image];
+                shared[slice * cells + (first + image) * quads + quad] = sums[image];
             }
         }
         sync_cube();
     }
-    for cell in range_stepped(unit, cells.runtime(), UNITS) {
+    for cell in range_stepped(unit, count * quads, UNITS) {
         if comptime!(plan.activation.is_some()) {
-            let mut sum = bias[cell % classes];
-            #[unroll]
-            for slice in 0..SLICES {
+            let mut sum = load(bias, 0usize, cell % quads, classes);
+            for slice in 0..slices {
                 sum += shared[slice * cells + cell];
             }
             shared[cell] = sum;
         } else {
-            shared[cell] = input[clamp_max(top * classes + cell, rows * classes - 1)];
+            shared[cell] = input[top * quads + cell];
         }
     }
     sync_cube();
 
-    if unit < height && top + unit < rows {
+    if unit < count {
         let truth = images[first_class + (top + unit) * stride] as usize;
-        cross_entropy(
-            &mut shared,
-            unit * classes,
-            classes,
-            truth,
-            share,
-            outcomes,
-            first_position + top + unit,
-        );
+        let (loss, best) = cross_entropy(&mut shared, unit * quads, truth, share, classes);
+        let position = first_position + top + unit;
+        outcomes[2 * position] = loss;
+        outcomes[2 * position + 1] = select(best == truth, 1.0f32, 0.0f32);
     }
     sync_cube();
 
     if share > 0.0f32 {
-        for cell in range_stepped(unit, clamp_max((rows - top) * classes, cells.runtime()), UNITS) {
-            deltas[top * classes + cell] = shared[cell];
+        for cell in range_stepped(unit, count * quads, UNITS) {
+            deltas[top * quads + cell] = shared[cell];
         }
         if comptime!(plan.activation.is_some()) {
-            for hidden in range_stepped(unit, width.runtime(), UNITS) {
-                clear(&mut sums, height);
-                for class in 0..classes {
-                    let factor = weight[hidden * classes + class];
+            let blocks = (count + comptime!(height - 1)) / height;
+            for cell in range_stepped(unit, blocks * hidden_quads, UNITS) {
+                let (first, hidden) = (cell / hidden_quads * height, cell % hidden_quads);
+                let mut sums = zeros(height);
+                for quad in 0..quads {
+                    let block = weight_block(weight, quad, hidden, comptime!(plan.weights), true);
                     #[unroll]
                     for image in 0..height {
-                        sums[image] += shared[image * classes + class] * factor;
+                        let own = shared[(first + image) * quads + quad];
+                        sums[image] = add_product(sums[image], own, &block);
                     }
                 }
                 #[unroll]
                 for image in 0..height {
-                    if top + image < rows {
-                        let at = (top + image) * width + hidden;
+                    if first + image < count {
+                        let at = (top + first + image) * hidden_quads + hidden;
                         hidden_deltas[at] = sums[image]
                             * slope(input[at], comptime!(plan.activation.unwrap_or_default()));
                     }
@@ -180,41 +185,48 @@ fn head(
     }
 }
 
-#[cube]
-fn clear(sums: &mut Array<f32>, #[comptime] count: usize) {
-    #[unroll]
-    for index in 0..count {
-        sums[index] = 0.0f32;
-    }
-}
-
-/// Scores the logits at `at` into `outcomes`, and turns them into their deltas.
+/// The loss and the best class of the logits at `at`, which turn into their deltas.
 #[cube]
 fn cross_entropy(
-    logits: &mut [f32],
+    logits: &mut [Four],
     at: usize,
-    #[comptime] classes: usize,
     truth: usize,
     share: f32,
-    outcomes: &mut [f32],
-    position: usize,
-) {
-    let (mut highest, mut best) = (logits[at], 0usize);
-    for class in 1..classes {
-        let logit = logits[at + class];
-        if logit > highest {
-            highest = logit;
-            best = class;
+    #[comptime] classes: usize,
+) -> (f32, usize) {
+    let quads = comptime!(classes.div_ceil(4));
+    let mut highest = 0.0f32;
+    let mut best = 0usize;
+    let mut of_truth = 0.0f32;
+    for quad in 0..quads {
+        let four = logits[at + quad];
+        #[unroll]
+        for part in 0..4usize {
+            let (class, logit) = (4 * quad + part, four.extract(part));
+            let is_best = class == 0 || (class < classes && logit > highest);
+            highest = select(is_best, logit, highest);
+            best = select(is_best, class, best);
+            of_truth = select(class == truth, logit, of_truth);
         }
     }
     let mut sum = 0.0f32;
-    for class in 0..classes {
-        sum += (logits[at + class] - highest).exp();
+    for quad in 0..quads {
+        let mut weights = (logits[at + quad] - Four::new(highest)).exp();
+        #[unroll]
+        for part in 0..4usize {
+            weights.insert(part, select(4 * quad + part < classes, weights.extract(part), 0.0f32));
+            sum += weights.extract(part);
+        }
+        logits[at + quad] = weights;
     }
-    outcomes[2 * position] = highest - logits[at + truth] + sum.ln();
-    outcomes[2 * position + 1] = select(best == truth, 1.0f32, 0.0f32);
-    for class in 0..classes {
-        let probability = (logits[at + class] - highest).exp() / sum;
-        logits[at + class] = (probability - select(class == truth, 1.0f32, 0.0f32)) * share;
+    for quad in 0..quads {
+        let mut errors = logits[at + quad] / Four::new(sum);
+        #[unroll]
+        for part in 0..4usize {
+            let wanted = select(4 * quad + part == truth, 1.0f32, 0.0f32);
+            errors.insert(part, errors.extract(part) - wanted);
+        }
+        logits[at + quad] = errors * Four::new(share);
     }
+    (highest - of_truth + sum.ln(), best)
 }

@@ -7,9 +7,11 @@
 
 mod activation;
 mod buffer;
+mod four;
 mod head;
 mod pixels;
 mod product;
+mod sums;
 mod tally;
 mod tiling;
 mod update;
@@ -23,6 +25,7 @@ use crate::error::Result;
 use buffer::{Gpu, MAX_GROUPS, handle_of};
 use burn::tensor::Device;
 use cubecl::server::Handle;
+use four::padded;
 use head::Head;
 use pixels::Pixels;
 use product::{Finish, Left, Product};
@@ -59,7 +62,7 @@ impl GpuEngine {
             .iter()
             .map(|layer| [handle_of(layer.weight.val()), handle_of(bias_of(layer))])
             .collect();
-        let widest = widths[1..].iter().copied().max().unwrap_or(1);
+        let widest = padded(widths[1..].iter().copied().max().unwrap_or(1));
         let most_rows = (self.gpu.capacity.words / widest).clamp(1, MAX_GROUPS);
         for slab in self.pixels.pages_of(positions.clone()).flat_map(|page| pieces(page, most_rows))
         {
@@ -83,6 +86,8 @@ impl Pass<'_> {
         let (gpu, widths, rows) = (&self.engine.gpu, self.widths, self.slab.len());
         let (activation, last) = (self.network.activation, self.layers.len() - 1);
         let images = self.engine.pixels.at(self.slab.start);
+        let matrix = |width: usize| gpu.words(rows * padded(width));
+        let shape_of = |layer: usize| [widths[layer], widths[layer + 1]];
         let input_of = |layer: usize, outputs: &[Handle]| match layer {
             0 => Left::pixels(&images, self.engine.scale_and_shift),
             _ => Left::floats(&outputs[layer - 1], widths[layer]),
@@ -91,16 +96,15 @@ impl Pass<'_> {
         // The head does the last layer itself, unless that is also the first.
         let mut outputs = Vec::new();
         for (layer, [weight, bias]) in self.layers[..last.max(1)].iter().enumerate() {
-            let output = gpu.words(rows * widths[layer + 1]);
-            let finish = Finish::Forward((layer < last).then_some(activation));
-            let shape = [rows, widths[layer], widths[layer + 1]];
+            let output = matrix(widths[layer + 1]);
             Product {
                 left: input_of(layer, &outputs),
                 right: weight,
                 extra: bias,
                 output: &output,
-                shape,
-                finish,
+                images: rows,
+                weights: shape_of(layer),
+                finish: Finish::Forward((layer < last).then_some(activation)),
             }
             .launch(gpu);
             outputs.push(output);
@@ -111,7 +115,7 @@ impl Pass<'_> {
             images: &images,
             outcomes: &self.engine.outcomes,
             positions: self.slab.clone(),
-            shape: [widths[last], widths[last + 1]],
+            weights: shape_of(last),
             share: gradients.map(|_| share),
         };
         let (mut deltas, mut hidden_deltas) = head.launch(gpu);
@@ -124,19 +128,21 @@ impl Pass<'_> {
                 right: &deltas,
                 extra: bias_gradient,
                 output: weight_gradient,
-                shape: [widths[layer] + 1, rows, widths[layer + 1]],
+                images: rows,
+                weights: shape_of(layer),
                 finish: Finish::Gradient { accumulate },
             }
             .launch(gpu);
             if layer > 0 {
                 deltas = hidden_deltas.take().unwrap_or_else(|| {
-                    let earlier = gpu.words(rows * widths[layer]);
+                    let earlier = matrix(widths[layer]);
                     Product {
                         left: Left::floats(&deltas, widths[layer + 1]),
                         right: &self.layers[layer][0],
                         extra: &outputs[layer - 1],
                         output: &earlier,
-                        shape: [rows, widths[layer + 1], widths[layer]],
+                        images: rows,
+                        weights: shape_of(layer),
                         finish: Finish::Backward(activation),
                     }
                     .launch(gpu);

@@ -4,6 +4,7 @@
 //! run of rows in one buffer, however many buffers the data set needs.
 
 use super::buffer::{GROUP, Gpu, arg, groups_for};
+use super::four::padded;
 use crate::data::Data;
 use crate::kernels::pieces;
 use cubecl::prelude::*;
@@ -11,7 +12,7 @@ use cubecl::server::Handle;
 use std::ops::Range;
 
 pub struct Pixels {
-    /// Words in a row: the pixels, padded with zeros, then the class.
+    /// Words in a row: the pixels, zeros up to a whole number of vectors, and the class last.
     stride: usize,
     /// The images in their own order, as many to a buffer as can be bound.
     shards: Vec<(Range<usize>, Handle)>,
@@ -23,15 +24,15 @@ pub struct Pixels {
 /// Consecutive images in a buffer.
 pub struct Rows {
     pub buffer: Handle,
-    /// The first row's first word.
-    pub start: usize,
+    pub first: usize,
+    /// Words in a row, a multiple of four.
     pub stride: usize,
 }
 
 impl Pixels {
     pub fn upload(gpu: &Gpu, data: &Data) -> Self {
         let area = data.images.area();
-        let stride = area.div_ceil(4) + 1;
+        let stride = padded(area.div_ceil(4) + 1);
         let upload = |images: Range<usize>| {
             let mut words = vec![0u32; images.len() * stride];
             for (row, image) in words.chunks_exact_mut(stride).zip(images.clone()) {
@@ -59,7 +60,7 @@ impl Pixels {
                 unsafe {
                     gather::launch_unchecked(
                         &gpu.client,
-                        groups_for(positions.len() * self.stride),
+                        groups_for(positions.len() * self.stride / 4),
                         CubeDim::new_1d(GROUP as u32),
                         arg(shard),
                         arg(&order_buffer),
@@ -68,7 +69,7 @@ impl Pixels {
                         images.end,
                         positions.start,
                         positions.end,
-                        self.stride,
+                        self.stride / 4,
                     );
                 }
             }
@@ -85,16 +86,16 @@ impl Pixels {
 
     pub fn at(&self, position: usize) -> Rows {
         let buffer = self.pages[position / self.page_rows].clone();
-        Rows { buffer, start: position % self.page_rows * self.stride, stride: self.stride }
+        Rows { buffer, first: position % self.page_rows, stride: self.stride }
     }
 }
 
-/// Copies to `page` those of its images that `shard` holds, a word an invocation.
+/// Copies to `page` those of its images that `shard` holds, four words an invocation.
 #[cube(launch_unchecked)]
 fn gather(
-    shard: &[u32],
+    shard: &[Vector<u32, Const<4>>],
     order: &[u32],
-    page: &mut [u32],
+    page: &mut [Vector<u32, Const<4>>],
     first_image: usize,
     end_image: usize,
     first_position: usize,

@@ -6,7 +6,9 @@
 
 use super::activation::{activate, slope};
 use super::buffer::{Gpu, arg};
+use super::four::{Four, load, padded, store, vector_size, zeros};
 use super::pixels::Rows;
+use super::sums;
 use super::tiling::Tiling;
 use crate::kernels::Activation;
 use cubecl::prelude::*;
@@ -36,7 +38,7 @@ impl Left {
     }
 
     pub fn floats(buffer: &Handle, width: usize) -> Self {
-        Self { rows: Rows { buffer: buffer.clone(), start: 0, stride: width }, bytes: None }
+        Self { rows: Rows { buffer: buffer.clone(), first: 0, stride: padded(width) }, bytes: None }
     }
 }
 
@@ -45,38 +47,65 @@ pub struct Product<'a> {
     pub right: &'a Handle,
     pub extra: &'a Handle,
     pub output: &'a Handle,
-    /// Rows of the result, terms in each sum, and columns of the result.
-    pub shape: [usize; 3],
+    pub images: usize,
+    /// The layer's inputs and outputs.
+    pub weights: [usize; 2],
     pub finish: Finish,
 }
 
-/// What a kernel is compiled for. Sizes that change with the batch are arguments instead.
+/// What a kernel is compiled for. The number of images is an argument instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Plan {
-    finish: Finish,
-    bytes: bool,
-    tiling: Tiling,
-    stride: usize,
-    columns: usize,
+pub struct Plan {
+    pub finish: Finish,
+    pub bytes: bool,
+    pub tiling: Tiling,
+    pub left_stride: usize,
+    pub weights: [usize; 2],
 }
 
 impl Plan {
     fn is_gradient(self) -> bool {
         matches!(self.finish, Finish::Gradient { .. })
     }
+
+    /// Of `right`, `extra` and `output`.
+    pub fn strides(self) -> [usize; 3] {
+        let [inputs, outputs] = self.weights;
+        match self.finish {
+            Finish::Forward(_) => [outputs, outputs, padded(outputs)],
+            Finish::Backward(_) => [outputs, padded(inputs), padded(inputs)],
+            Finish::Gradient { .. } => [padded(outputs), outputs, outputs],
+        }
+    }
+
+    /// Low blocks are for spreading the work, and 16 pixels at once would gather it again.
+    pub fn words_a_load(self) -> usize {
+        if self.bytes && self.tiling.height < 16 { 1 } else { 4 }
+    }
+
+    /// How many times four inputs one load of `left` gives.
+    pub fn quads_a_load(self) -> usize {
+        if self.bytes { self.words_a_load() } else { 1 }
+    }
 }
 
 impl Product<'_> {
     pub fn launch(self, gpu: &Gpu) {
-        let [rows, terms, columns] = self.shape;
-        let Left { rows: left, bytes } = self.left;
-        // The other products unroll four terms at a time, and would take twice as long to compile.
-        let tallest =
-            if matches!(self.finish, Finish::Gradient { .. }) && bytes.is_some() { 32 } else { 16 };
-        let tiling = Tiling::choose(self.shape, gpu.capacity.invocations, tallest);
+        let Self { left: Left { rows: left, bytes }, images, weights, finish, .. } = self;
+        let [inputs, outputs] = weights;
+        let (shape @ [rows, _, columns], tallest) = match finish {
+            // These unroll four terms at a time, and would take twice as long to compile if taller.
+            Finish::Forward(_) => ([images, inputs, outputs], 16),
+            Finish::Backward(_) => ([images, outputs, inputs], 16),
+            Finish::Gradient { .. } => ([inputs + 1, images, outputs], 32),
+        };
+        let tiling = Tiling::choose(shape, gpu.capacity.invocations, tallest);
+        let plan =
+            Plan { finish, bytes: bytes.is_some(), tiling, left_stride: left.stride, weights };
+        let [right_size, extra_size, output_size] = plan.strides().map(vector_size);
         let (scale, shift) = bytes.unwrap_or((1.0, 0.0));
-        // SAFETY: the kernel clamps the rows, terms and columns that it reads to `shape`, and
-        // checks the ones that it writes.
+        // SAFETY: the kernel clamps the rows and columns that it reads to the plan's and to
+        // `images`, and checks the ones that it writes.
         unsafe {
             product::launch_unchecked(
                 &gpu.client,
@@ -86,38 +115,34 @@ impl Product<'_> {
                     1,
                 ),
                 CubeDim::new_1d(tiling.invocations() as u32),
+                plan.words_a_load(),
+                right_size,
+                extra_size,
+                output_size,
                 arg(&left.buffer),
                 arg(self.right),
                 arg(self.extra),
                 arg(self.output),
-                left.start,
+                left.first,
+                images,
                 rows,
-                terms,
                 scale,
                 shift,
-                Plan {
-                    finish: self.finish,
-                    bytes: bytes.is_some(),
-                    tiling,
-                    stride: left.stride,
-                    columns,
-                },
+                plan,
             );
         }
     }
 }
 
-type Four = Vector<f32, Const<4>>;
-
 #[cube(launch_unchecked)]
-fn product(
-    left: &[u32],
-    right: &[f32],
-    extra: &mut [f32],
-    output: &mut [f32],
-    start: usize,
+fn product<L: Size, R: Size, E: Size, O: Size>(
+    left: &[Vector<u32, L>],
+    right: &[Vector<f32, R>],
+    extra: &mut [Vector<f32, E>],
+    output: &mut [Vector<f32, O>],
+    first_image: usize,
+    images: usize,
     rows: usize,
-    terms: usize,
     scale: f32,
     shift: f32,
     #[comptime] plan: Plan,
@@ -135,219 +160,100 @@ fn product(
         block = unit / across % down;
     }
     let tile_top = CUBE_POS_Y as usize * comptime!(plan.tiling.rows());
-    let tile_left = CUBE_POS_X as usize * comptime!(plan.tiling.columns());
-    let (top, column) = (tile_top + height * block, tile_left + unit % across);
+    let tile_left = CUBE_POS_X as usize * across;
+    let (top, quad) = (tile_top + height * block, tile_left + unit % across);
 
-    // One for each row, and then the column sums of `right`.
-    let mut sums = Array::<Four>::new(comptime!(height + 1));
-    #[unroll]
-    for row in 0..comptime!(height + 1) {
-        sums[row] = Four::new(0.0f32);
-    }
+    let mut sums = zeros(comptime!(height + 1));
     if top < rows {
+        let (images, corner) = ((first_image, images), (top, quad));
         if comptime!(plan.is_gradient()) {
-            sum_over_images(&mut sums, left, right, start, top, column, slice, terms, plan);
+            sums::over_images(&mut sums, left, right, images, corner, slice, plan);
         } else {
-            sum_over_inputs(&mut sums, left, right, start, top, column, slice, rows, terms, plan);
+            sums::over_inputs(&mut sums, left, right, images, corner, slice, plan);
         }
     }
 
-    // Read back by a loop, this keeps the code that follows from being unrolled for every sum.
-    let mut own = Array::<f32>::new(comptime!(4 * height));
+    // Read back by a loop, this keeps the code that follows from being unrolled for every row.
+    let mut own = Array::<Four>::new(height);
     #[unroll]
     for row in 0..height {
-        let mut four = sums[row];
+        own[row] = sums[row];
+    }
+    // [slice][row of the tile][quad of the tile]
+    let tile = comptime!(plan.tiling.rows() * across);
+    let mut partial =
+        Shared::<[Four]>::new_slice(comptime!(if slices == 1 { 1 } else { slices * tile }));
+    for row in 0..height {
+        let mut sum = own[row];
         if comptime!(plan.bytes) {
-            four = four * Four::new(scale) + sums[height] * Four::new(shift);
+            sum = sum * Four::new(scale) + sums[height] * Four::new(shift);
         }
         if comptime!(plan.is_gradient()) {
-            four = select(top + row + 1 == rows, sums[height], four);
+            sum = select(top + row + 1 == rows, sums[height], sum);
         }
-        #[unroll]
-        for part in 0..4usize {
-            own[4 * row + part] = four.extract(part);
+        if comptime!(slices == 1) {
+            finish(extra, output, sum, top + row, quad, rows, plan);
+        } else {
+            partial[slice * tile + (height * block + row) * across + unit % across] = sum;
         }
     }
-
-    if comptime!(slices == 1) {
-        for cell in 0..comptime!(4 * height) {
-            store(extra, output, own[cell], top + cell / 4, column + cell % 4 * across, rows, plan);
-        }
-    } else {
-        // [slice][row of the tile][column of the tile]
-        let width = comptime!(plan.tiling.columns());
-        let tile = comptime!(plan.tiling.rows() * width);
-        let mut partial = Shared::<[f32]>::new_slice(comptime!(slices * tile));
-        #[unroll]
-        for cell in 0..comptime!(4 * height) {
-            partial[slice * tile
-                + (height * block + cell / 4) * width
-                + cell % 4 * across
-                + unit % across] = own[cell];
-        }
+    if comptime!(slices > 1) {
         sync_cube();
         for cell in range_stepped(unit, tile.runtime(), comptime!(plan.tiling.invocations())) {
-            let mut sum = 0.0f32;
+            let mut sum = Four::new(0.0f32);
             for slice in 0..slices {
                 sum += partial[slice * tile + cell];
             }
-            store(
-                extra,
-                output,
-                sum,
-                tile_top + cell / width,
-                tile_left + cell % width,
-                rows,
-                plan,
-            );
+            let (row, quad) = (tile_top + cell / across, tile_left + cell % across);
+            finish(extra, output, sum, row, quad, rows, plan);
         }
     }
 }
 
-/// The sums of `leftᵀ·right`, whose rows are inputs and whose terms are images.
 #[cube]
-fn sum_over_images(
-    sums: &mut Array<Four>,
-    left: &[u32],
-    right: &[f32],
-    start: usize,
-    top: usize,
-    column: usize,
-    slice: usize,
-    terms: usize,
-    #[comptime] plan: Plan,
-) {
-    let height = comptime!(plan.tiling.height);
-    for term in range_stepped(slice, terms, comptime!(plan.tiling.slices)) {
-        let deltas = four_columns(right, term * comptime!(plan.columns), 1usize, column, plan);
-        sums[height] += deltas;
-        #[unroll]
-        for quad in 0..comptime!(height / 4) {
-            let inputs =
-                four_inputs(left, start + term * comptime!(plan.stride), top + 4 * quad, plan);
-            #[unroll]
-            for next in 0..4usize {
-                sums[4 * quad + next] += Four::new(inputs.extract(next)) * deltas;
-            }
-        }
-    }
-}
-
-/// The sums of `left·right`, or of `left·rightᵀ` going backward, four terms at a time.
-#[cube]
-fn sum_over_inputs(
-    sums: &mut Array<Four>,
-    left: &[u32],
-    right: &[f32],
-    start: usize,
-    top: usize,
-    column: usize,
-    slice: usize,
-    rows: usize,
-    terms: usize,
-    #[comptime] plan: Plan,
-) {
-    let height = comptime!(plan.tiling.height);
-    for term in range_stepped(4 * slice, terms, comptime!(4 * plan.tiling.slices)) {
-        let mut weights = Array::<Four>::new(4usize);
-        #[unroll]
-        for next in 0..4usize {
-            let k = clamp_max(term + next, terms - 1);
-            let four = if comptime!(matches!(plan.finish, Finish::Backward(_))) {
-                four_columns(right, k, terms, column, plan)
-            } else {
-                four_columns(right, k * comptime!(plan.columns), 1usize, column, plan)
-            };
-            weights[next] = select(term + next < terms, four, Four::new(0.0f32));
-            sums[height] += weights[next];
-        }
-        #[unroll]
-        for row in 0..height {
-            let inputs = four_inputs(
-                left,
-                start + clamp_max(top + row, rows - 1) * comptime!(plan.stride),
-                term,
-                plan,
-            );
-            let mut sum = sums[row];
-            #[unroll]
-            for next in 0..4usize {
-                sum += Four::new(inputs.extract(next)) * weights[next];
-            }
-            sums[row] = sum;
-        }
-    }
-}
-
-/// Inputs `first..first + 4` of the row at word `at`. Those past its end are some finite number.
-#[cube]
-fn four_inputs(left: &[u32], at: usize, first: usize, #[comptime] plan: Plan) -> Four {
-    let last_word = comptime!(plan.stride - 1).runtime();
-    let mut four = Four::new(0.0f32);
-    if comptime!(plan.bytes) {
-        let mut shifts = Vector::<u32, Const<4>>::new(0u32);
-        #[unroll]
-        for next in 1..4usize {
-            shifts.insert(next, comptime!(8 * next as u32).runtime());
-        }
-        let word = Vector::<u32, Const<4>>::new(left[at + clamp_max(first / 4, last_word)]);
-        four = Four::cast_from((word >> shifts) & Vector::new(255u32));
-    } else {
-        #[unroll]
-        for next in 0..4usize {
-            four.insert(next, f32::reinterpret(left[at + clamp_max(first + next, last_word)]));
-        }
-    }
-    four
-}
-
-/// This invocation's four columns of `right`, whose columns lie `step` apart from `at` on.
-#[cube]
-fn four_columns(
-    right: &[f32],
-    at: usize,
-    step: usize,
-    column: usize,
-    #[comptime] plan: Plan,
-) -> Four {
-    let mut four = Four::new(0.0f32);
-    #[unroll]
-    for part in 0..4usize {
-        let own = clamp_max(
-            column + comptime!(part * plan.tiling.across),
-            comptime!(plan.columns - 1).runtime(),
-        );
-        four.insert(part, right[at + own * step]);
-    }
-    four
-}
-
-#[cube]
-fn store(
-    extra: &mut [f32],
-    output: &mut [f32],
-    sum: f32,
+fn finish<E: Size, O: Size>(
+    extra: &mut [Vector<f32, E>],
+    output: &mut [Vector<f32, O>],
+    sum: Four,
     row: usize,
-    column: usize,
+    quad: usize,
     rows: usize,
     #[comptime] plan: Plan,
 ) {
-    let index = row * comptime!(plan.columns) + column;
-    if row < rows && column < comptime!(plan.columns) {
+    let (extra_stride, stride) = (comptime!(plan.strides()[1]), comptime!(plan.strides()[2]));
+    if row < rows {
         match comptime!(plan.finish) {
             Finish::Forward(activation) => {
-                output[index] = activate(sum + extra[column], activation)
+                let bias = load(&*extra, 0usize, quad, extra_stride);
+                store(output, row, quad, activate(sum + bias, activation), stride);
             }
-            Finish::Backward(activation) => output[index] = sum * slope(extra[index], activation),
+            Finish::Backward(activation) => {
+                let outputs = load(&*extra, row, quad, extra_stride);
+                store(output, row, quad, sum * slope(outputs, activation), stride);
+            }
             Finish::Gradient { accumulate } => {
                 if row + 1 == rows {
-                    if accumulate { extra[column] += sum } else { extra[column] = sum }
-                } else if accumulate {
-                    output[index] += sum
+                    add(extra, 0usize, quad, sum, extra_stride, accumulate);
                 } else {
-                    output[index] = sum
+                    add(output, row, quad, sum, stride, accumulate);
                 }
             }
         }
     }
+}
+
+#[cube]
+fn add<N: Size>(
+    gradient: &mut [Vector<f32, N>],
+    row: usize,
+    quad: usize,
+    sum: Four,
+    #[comptime] stride: usize,
+    #[comptime] accumulate: bool,
+) {
+    let mut total = sum;
+    if accumulate {
+        total += load(&*gradient, row, quad, stride);
+    }
+    store(gradient, row, quad, total, stride);
 }

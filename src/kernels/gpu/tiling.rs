@@ -15,7 +15,7 @@ const MOST_SLICES: usize = 32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tiling {
     pub height: usize,
-    /// Side by side, reading neighbouring columns. Each takes every `across`-th of the tile's.
+    /// Side by side, reading neighbouring columns.
     pub across: usize,
     pub down: usize,
     pub slices: usize,
