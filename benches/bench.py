@@ -3,6 +3,7 @@
 import argparse
 import array
 import math
+import shutil
 import statistics
 import subprocess
 import sys
@@ -71,18 +72,29 @@ def shapes(options: argparse.Namespace) -> None:
     print_table(["", "gradrace, ms an epoch", "PyTorch", "ratio"], rows)
 
 
+def next_epochs(binary: str, run: Path, done: int) -> float:
+    """The median seconds of 10 more epochs, on a copy of a run."""
+    with tempfile.TemporaryDirectory() as copy:
+        shutil.copytree(run, copy, dirs_exist_ok=True)
+        words = ["train", "--resume", copy, "--epochs", str(done + 10), "--json"]
+        _, _, lines = spawn([binary, *words])
+    return statistics.median(float(line["seconds"]) for line in lines[:-1])
+
+
 def long_runs(options: argparse.Namespace) -> None:
-    """Whether 600 epochs slow down or grow."""
-    rows = []
+    """Whether 600 epochs slow down or grow. Early and late ones take turns, as machines drift."""
+    binary, rows = options.binary, []
     for flags in ["--optim adadelta", "--optim adam --activation relu"]:
-        words = ["train", *flags.split(), *CPU, "--epochs"]
-        short, long = (gradrace(options.binary, [*words, epochs]) for epochs in ("60", "600"))
-        times = [line["seconds"] for line in long.lines[:-1]]
-        slowdown = statistics.median(times[-50:]) / statistics.median(times[:50])
-        rows.append(
-            [f"`{flags}`", f"{slowdown:.2f}", f"{short.peak_mb:.0f}", f"{long.peak_mb:.0f}"]
-        )
-    print_table(["", "last 50 epochs ÷ first 50", "peak MB, 60 epochs", "600 epochs"], rows)
+        with tempfile.TemporaryDirectory() as folder:
+            runs = {epochs: Path(folder, str(epochs)) for epochs in (1, 60, 600)}
+            words = ["train", *flags.split(), *CPU, "--epochs"]
+            peaks = [gradrace(binary, [*words, str(n)], out=runs[n]).peak_mb for n in runs]
+            slowdown = statistics.median(
+                next_epochs(binary, runs[600], 600) / next_epochs(binary, runs[1], 1)
+                for _ in range(15)
+            )
+        rows.append([f"`{flags}`", f"{slowdown:.2f}", *(f"{peak:.0f}" for peak in peaks[1:])])
+    print_table(["", "epochs 601–610 ÷ epochs 2–11", "peak MB, 60 epochs", "600 epochs"], rows)
 
 
 def weights_after(binary: str, words: list[str]) -> "array.array[float]":
