@@ -17,6 +17,8 @@ use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
+const MISSHAPEN: &str = "a parameter, its gradient and its state must have one shape";
+
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum,
 )]

@@ -56,9 +56,7 @@ impl RuleOptimizer {
         tensors: Vec<Tensor<D>>,
     ) -> Vec<Tensor<D>> {
         let fusable = |tensor: &Tensor<D>| tensor.dtype() == DType::F32 && !tensor.is_autodiff();
-        let fused = self.fused
-            && fusable(&grad)
-            && tensors.iter().all(|tensor| fusable(tensor) && tensor.shape() == grad.shape());
+        let fused = self.fused && fusable(&grad) && tensors.iter().all(fusable);
         match grad.device().as_dispatch() {
             DispatchDevice::Flex(_) if fused => {
                 cpu::update(grad, tensors, &|grad, slices| self.rule.on_slices(step, grad, slices))

@@ -4,6 +4,7 @@
 //! update. Only the images' sums and deltas, a third as many numbers, pass between the cores.
 
 use super::Step;
+
 use super::lit::{Lit, QUAD};
 use super::matrix::{Matrix, PANEL, Row, panels};
 use super::sparse::{Forward, Product};
@@ -28,15 +29,13 @@ pub struct Tile {
 }
 
 impl Tile {
-    /// `upcoming` starts with the images that this tile is likely to get next.
-    pub fn run(&mut self, step: &Step, band: &Range<usize>, images: &[usize], upcoming: &[usize]) {
+    /// Takes the first `count` images of `order`.
+    pub fn run(&mut self, step: &Step, band: &Range<usize>, order: &[usize], count: usize) {
         let width = step.widths[1];
-        self.lit.list(step.level, step.pixels, images, band);
-        self.sums.reset(images.len(), width);
+        self.lit.read(step.level, &step.data.images, order, count, band);
+        self.sums.reset(count, width);
         self.column_sums.clear();
         self.column_sums.resize(width.div_ceil(PANEL), Row::default());
-        let at_a_time = images.len().div_ceil(self.lit.quads().max(1));
-        let mut upcoming = upcoming[..images.len().min(upcoming.len())].iter();
         for (panel, columns) in panels(width) {
             Forward {
                 lit: &self.lit,
@@ -45,11 +44,6 @@ impl Tile {
                 columns,
                 sums: self.sums.panel_mut(panel),
                 column_sums: &mut self.column_sums[panel],
-                between: || {
-                    for &image in upcoming.by_ref().take(at_a_time) {
-                        step.pixels.prefetch(image, band);
-                    }
-                },
             }
             .run(step.level);
         }

@@ -1,69 +1,104 @@
 //! Which images light each quad, a run of four pixels. In MNIST 28% of the quads have any ink.
 
-use super::matrix::LANES;
-use super::pixels::{Line, Pixels};
+use super::matrix::{LANES, padded, prefetch};
 use super::transpose;
+use crate::data::Images;
 use fearless_simd::{Level, dispatch, prelude::*, u8x64, u32x16};
+
 use std::ops::Range;
 
 pub const QUAD: usize = 4;
+/// Images to a [`Column`].
+const GROUP: usize = u64::BITS as usize;
 
-/// A list for each quad, of the images in which it is not blank.
+/// One quad of a group of images, a word for each.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Column([u32; GROUP]);
+
+/// Some images' pixels, by quad.
 #[derive(Default)]
 pub struct Lit {
-    /// Each list has this much room, of which it uses `counts[quad]`.
-    room: usize,
-    counts: Vec<usize>,
-    /// The image's place among those listed, and its four pixels.
-    rows: Vec<u32>,
-    words: Vec<u32>,
+    quads: usize,
+    groups: usize,
+    /// Both [group][quad]. A mask has a bit for each word of its column that is not blank.
+    columns: Vec<Column>,
+    masks: Vec<u64>,
 }
 
 impl Lit {
-    /// Lists the quads of `band`. The last may be filled up with another image's pixels.
-    pub fn list(&mut self, level: Level, pixels: &Pixels, images: &[usize], band: &Range<usize>) {
-        let quads = band.len().div_ceil(QUAD);
-        // The spare vector keeps the lists from sharing a few cache sets.
-        self.room = images.len().next_multiple_of(LANES) + LANES;
-        self.counts.clear();
-        self.counts.resize(quads, 0);
-        if self.rows.len() < quads * self.room {
-            self.rows.resize(quads * self.room, 0);
-            self.words.resize(quads * self.room, 0);
+    /// Takes the quads of `band` from the first `count` images of `order`. The last quad may be
+    /// filled up with another image's pixels.
+    pub fn read(
+        &mut self,
+        level: Level,
+        all: &Images,
+        order: &[usize],
+        count: usize,
+        band: &Range<usize>,
+    ) {
+        (self.quads, self.groups) = (band.len().div_ceil(QUAD), count.div_ceil(GROUP));
+        let (pixels, area, room) = (&all.pixels[..], all.area(), self.room());
+        self.masks.clear();
+        self.masks.resize(self.groups * room, 0);
+        if self.columns.len() < self.masks.len() {
+            self.columns.resize(self.masks.len(), Column([0; GROUP]));
         }
-        let Self { room, counts, rows, words } = self;
-        let (room, counts, rows, words) = (*room, &mut counts[..], &mut rows[..], &mut words[..]);
-        dispatch!(level, simd => for (block, images) in images.chunks(LANES).enumerate() {
-            let mut lines: [&[Line]; LANES] = [&[]; LANES];
-            for (lane, lines) in lines.iter_mut().enumerate() {
-                *lines = pixels.lines(images.get(lane).copied(), band);
+        let (quads, columns, masks) = (self.quads, &mut self.columns[..], &mut self.masks[..]);
+        let start_of = |at: usize| order[at.min(order.len() - 1)] * area + band.start;
+        let fetch = |at: usize| prefetch(pixels.as_ptr().wrapping_add(at));
+        dispatch!(level, simd => for top in (0..count).step_by(LANES) {
+            // A shuffled image is a trip to main memory, after another to find its page.
+            let (mut starts, mut next) = ([0; LANES], [0; LANES]);
+            for lane in 0..LANES {
+                (starts[lane], next[lane]) = (start_of(top + lane), start_of(top + LANES + lane));
+                fetch(start_of(top + GROUP + lane));
             }
-            let places = u32x16::from_fn(simd, #[inline(always)] |lane| (block * LANES + lane) as u32);
-            for (line, counts) in counts.chunks_mut(LANES).enumerate() {
+            let (place, present) = (top % GROUP, (1 << LANES.min(count - top)) - 1);
+            for first in (0..quads).step_by(LANES) {
+                let ahead = (QUAD * (first + LANES)).min(band.len() - 1);
+                // The last 16 overlap the others, so as to touch no cache line past the band.
+                let first = first.min(quads.saturating_sub(LANES));
                 let mut square = [u32x16::splat(simd, 0); LANES];
-                for (quads, lines) in square.iter_mut().zip(lines) {
-                    *quads = u8x64::load_array(simd, lines[line]).bitcast();
+                for lane in 0..LANES {
+                    fetch(next[lane] + ahead);
+                    let rest = &pixels[starts[lane] + QUAD * first..];
+                    let line = match rest.first_chunk() {
+                        Some(line) => line,
+                        None => &padded(rest),
+                    };
+                    square[lane] = u8x64::load_array_ref(simd, line).bitcast();
                 }
-                for ((quad, count), column) in (line * LANES..).zip(counts).zip(&transpose::square(square)) {
-                    // What a store leaves past the count is overwritten by the next.
-                    let (lit, at) = (column.simd_ne(0), quad * room + *count);
-                    *count += lit.to_bitmask().count_ones() as usize;
-                    places.compress(lit).store_slice(&mut rows[at..][..LANES]);
-                    column.compress(lit).store_slice(&mut words[at..][..LANES]);
+                let (square, at) = (transpose::square(square), top / GROUP * room + first);
+                let (columns, masks) = (&mut columns[at..][..LANES], &mut masks[at..][..LANES]);
+                for quad in 0..LANES {
+                    square[quad].store_slice(&mut columns[quad].0[place..][..LANES]);
+                    masks[quad] |= (square[quad].simd_ne(0).to_bitmask() & present) << place;
                 }
             }
         });
     }
 
     pub fn quads(&self) -> usize {
-        self.counts.len()
+        self.quads
     }
 
-    /// Each image that lights `quad`: its place, and the four pixels.
+    /// Columns are filled 16 at a time.
+    fn room(&self) -> usize {
+        self.quads.max(LANES)
+    }
+
+    /// Calls `visit` on each image that lights `quad`, with its place and the four pixels.
     #[inline(always)]
-    pub fn images(&self, quad: usize) -> impl Iterator<Item = (usize, u32)> {
-        let entries = quad * self.room..quad * self.room + self.counts[quad];
-        let rows = self.rows[entries.clone()].iter().map(|&row| row as usize);
-        rows.zip(self.words[entries].iter().copied())
+    pub fn each(&self, quad: usize, mut visit: impl FnMut(usize, u32)) {
+        for group in 0..self.groups {
+            let at = group * self.room() + quad;
+            let (mut mask, Column(words)) = (self.masks[at], &self.columns[at]);
+            while mask != 0 {
+                let image = mask.trailing_zeros() as usize;
+                visit(group * GROUP + image, words[image]);
+                mask &= mask - 1;
+            }
+        }
     }
 }

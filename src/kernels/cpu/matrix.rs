@@ -10,7 +10,7 @@ pub const PANEL: usize = 64;
 pub const CACHE_LINE: usize = 64;
 
 /// One row of a panel. Columns past the matrix's width hold leftovers that reach no result.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(C, align(64))]
 pub struct Row(pub [f32; PANEL]);
 
@@ -66,8 +66,8 @@ pub struct Matrix {
 
 impl Matrix {
     pub fn reset(&mut self, rows: usize, columns: usize) {
-        self.cells.clear();
         self.reshape(rows, columns);
+        bytemuck::fill_zeroes(&mut self.cells);
     }
 
     /// For a caller that overwrites every cell.
@@ -114,8 +114,8 @@ pub fn add_rows(level: Level, sum: &mut Row, rows: &[Row]) {
 
 /// The first `N` values, filled up with zeros.
 #[cold]
-pub fn padded<const N: usize>(values: &[f32]) -> [f32; N] {
-    let (mut padded, count) = ([0.0; N], values.len().min(N));
+pub fn padded<T: Copy + Default, const N: usize>(values: &[T]) -> [T; N] {
+    let (mut padded, count) = ([T::default(); N], values.len().min(N));
     padded[..count].copy_from_slice(&values[..count]);
     padded
 }

@@ -11,7 +11,6 @@ mod floats;
 mod lit;
 mod math;
 mod matrix;
-mod pixels;
 mod samples;
 mod sparse;
 mod threads;
@@ -29,7 +28,6 @@ use bands::{Tile, bands};
 use fearless_simd::Level;
 use floats::Floats;
 use matrix::LANES;
-use pixels::Pixels;
 use samples::Chunk;
 use std::ops::Range;
 use threads::each;
@@ -42,7 +40,6 @@ const CHUNK_ROWS: Range<usize> = 32..256;
 struct Step<'a> {
     level: Level,
     data: &'a Data,
-    pixels: &'a Pixels,
     activation: Activation,
     /// The number of inputs, then each layer's number of outputs.
     widths: &'a [usize],
@@ -53,7 +50,6 @@ struct Step<'a> {
 
 pub struct CpuEngine {
     data: Data,
-    pixels: Pixels,
     level: Level,
     order: Vec<usize>,
     outcomes: Vec<Outcome>,
@@ -73,18 +69,7 @@ impl CpuEngine {
     /// With a chosen instruction set in place of the best that this processor has.
     pub fn with_level(data: Data, level: Level) -> Self {
         let (order, outcomes, tiles, chunks, blocks, gradients, widths) = Default::default();
-        Self {
-            pixels: Pixels::new(data.images.clone()),
-            data,
-            level,
-            order,
-            outcomes,
-            tiles,
-            chunks,
-            blocks,
-            gradients,
-            widths,
-        }
+        Self { data, level, order, outcomes, tiles, chunks, blocks, gradients, widths }
     }
 
     /// One for each position of the order.
@@ -113,7 +98,6 @@ impl CpuEngine {
         let step = Step {
             level: self.level,
             data: &self.data,
-            pixels: &self.pixels,
             activation: network.activation,
             widths: &self.widths,
             weights: parameters.iter().map(|[weight, _]| weight.values()).collect(),
@@ -136,22 +120,15 @@ impl CpuEngine {
 
             let mut tasks = Vec::with_capacity(2 * count);
             for (tiles, band) in self.tiles.iter_mut().zip(bands(self.widths[0])) {
-                for ((tile, images), next) in
-                    tiles.iter_mut().zip(images.chunks(rows)).zip((slab.end..).step_by(rows))
-                {
-                    tasks.push((
-                        tile,
-                        band.clone(),
-                        images,
-                        self.order.get(next..).unwrap_or_default(),
-                    ));
+                for (tile, part) in tiles.iter_mut().zip(pieces(slab.clone(), rows)) {
+                    tasks.push((tile, band.clone(), part));
                 }
             }
             // Neighbours go to one thread, which then has one band of the weights to itself.
             let mut shares: Vec<_> = tasks.chunks_mut((2 * count).div_ceil(threads)).collect();
             each(&mut shares, |share| {
-                for (tile, band, images, upcoming) in share.iter_mut() {
-                    tile.run(&step, band, images, upcoming);
+                for (tile, band, part) in share.iter_mut() {
+                    tile.run(&step, band, &self.order[part.start..], part.len());
                 }
             });
 

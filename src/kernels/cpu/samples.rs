@@ -98,7 +98,7 @@ impl Chunk {
         let (inputs, width) = (step.widths[layer], step.widths[layer + 1]);
         let (before, after) = self.outputs.split_at_mut(layer);
         let (input, output) = (&before[layer - 1], &mut after[0]);
-        output.reset(input.rows(), width);
+        output.reshape(input.rows(), width);
         for (panel, columns) in panels(width) {
             for (input_panel, units) in panels(inputs) {
                 let table = &mut self.table[..units.len()];
@@ -115,6 +115,7 @@ impl Chunk {
                     input.panel(input_panel),
                     table,
                     columns.len(),
+                    input_panel == 0,
                 );
             }
             let mut bias = Row::default();
@@ -135,7 +136,7 @@ impl Chunk {
         let (inputs, width) = (step.widths[layer], step.widths[layer + 1]);
         let (before, after) = self.deltas.split_at_mut(layer);
         let (earlier, later) = (&mut before[layer - 1], &after[0]);
-        earlier.reset(later.rows(), inputs);
+        earlier.reshape(later.rows(), inputs);
         for (input_panel, units) in panels(inputs) {
             let deltas = earlier.panel_mut(input_panel);
             for (panel, columns) in panels(width) {
@@ -153,6 +154,7 @@ impl Chunk {
                     later.panel(panel),
                     &self.table[..columns.len()],
                     units.len(),
+                    panel == 0,
                 );
             }
             math::through_activation(

@@ -12,15 +12,14 @@ use std::array::from_fn;
 use std::ops::Range;
 
 /// `sums[image] += p·W` and `column_sums += colsum(W)` for one panel. `weights` starts at the first
-/// quad's row, and ends with the last pixel's. `between` is called once for each quad.
-pub struct Forward<'a, F> {
+/// quad's row, and ends with the last pixel's.
+pub struct Forward<'a> {
     pub lit: &'a Lit,
     pub weights: &'a [f32],
     pub stride: usize,
     pub columns: Range<usize>,
     pub sums: &'a mut [Row],
     pub column_sums: &'a mut Row,
-    pub between: F,
 }
 
 /// `sums[pixel] += pᵀ·δ` for one panel, from `first_quad` on. If `fresh`, they start from zero.
@@ -64,7 +63,7 @@ pub trait Product: Sized {
     }
 }
 
-impl<F: FnMut()> Product for Forward<'_, F> {
+impl Product for Forward<'_> {
     fn width(&self) -> usize {
         self.columns.len()
     }
@@ -74,7 +73,6 @@ impl<F: FnMut()> Product for Forward<'_, F> {
         assert!(first <= PANEL / LANES - VECTORS - usize::from(TAIL));
         let (sums, stride) = (&mut *self.sums, self.stride);
         for quad in 0..self.lit.quads() {
-            (self.between)();
             let rest = &self.weights[quad * QUAD * stride + self.columns.start..];
             let spare;
             let rows = match rest.get(..(QUAD - 1) * stride + PANEL) {
@@ -85,11 +83,14 @@ impl<F: FnMut()> Product for Forward<'_, F> {
                 }
             };
             let weights = Strip::<S, VECTORS, TAIL>::load(simd, first, rows);
-            for (image, word) in self.lit.images(quad) {
-                weights.add_to(&mut sums[image], word);
-            }
+            self.lit.each(
+                quad,
+                #[inline(always)]
+                |image, word| weights.add_to(&mut sums[image], word),
+            );
             weights.add_to(self.column_sums, u32::from_ne_bytes([1; QUAD]));
         }
+
         if TAIL {
             for sum in sums.iter_mut().chain([&mut *self.column_sums]) {
                 let [a, b, c, d] = blocks(turned(sum.get(simd, first + VECTORS)));
@@ -112,9 +113,11 @@ impl Product for Backward<'_> {
             let start = if self.fresh { &[Row([0.0; PANEL]); QUAD] } else { &*rows };
             let mut sums =
                 Strip::<S, VECTORS, TAIL>::load(simd, first, from_fn(|pixel| &start[pixel].0[..]));
-            for (image, word) in self.lit.images(quad) {
-                sums.add_from(&deltas[image], word);
-            }
+            self.lit.each(
+                quad,
+                #[inline(always)]
+                |image, word| sums.add_from(&deltas[image], word),
+            );
             sums.store(rows);
         }
     }

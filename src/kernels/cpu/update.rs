@@ -2,6 +2,7 @@
 
 use super::matrix::{LANES, padded};
 use super::{Floats, each};
+use crate::kernels::MISSHAPEN;
 use crate::kernels::formula::arithmetic;
 use burn::tensor::Tensor;
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
@@ -58,8 +59,9 @@ pub fn update<const D: usize>(
     rule: &SliceRule,
 ) -> Vec<Tensor<D>> {
     let grad = Floats::of(grad);
-    let grad = grad.values();
     let mut tensors: Vec<_> = tensors.into_iter().map(Floats::of).collect();
+    assert!(tensors.iter().all(|tensor| tensor.shape() == grad.shape()), "{MISSHAPEN}");
+    let grad = grad.values();
     let piece =
         grad.len().div_ceil(rayon::current_num_threads()).max(MIN_PIECE).next_multiple_of(LANES);
     let mut tasks: Vec<_> =
@@ -84,10 +86,10 @@ pub fn update_slices<const N: usize>(
     update_vectors(rule, &grad[..whole], slices);
     if whole < grad.len() {
         let mut ends: Vec<_> =
-            slices.iter().map(|slice| padded::<LANES>(&slice[whole..])).collect();
+            slices.iter().map(|slice| padded::<_, LANES>(&slice[whole..])).collect();
         update_vectors(
             rule,
-            &padded::<LANES>(&grad[whole..]),
+            &padded::<_, LANES>(&grad[whole..]),
             &mut ends.iter_mut().map(|end| &mut end[..]).collect::<Vec<_>>(),
         );
         for (slice, end) in slices.iter_mut().zip(ends) {
@@ -108,7 +110,6 @@ fn update_vectors<const N: usize>(rule: impl LaneRule<N>, grad: &[f32], slices: 
         let (rule, weights, mut states) = (rule, weights, states);
         for (index, (weight, grad)) in weights.iter_mut().zip(grads).enumerate() {
             let grad = Lanes(f32x16::from_slice(simd, grad));
-
             let mut state = [grad; N];
             for (state, stored) in state.iter_mut().zip(&states) {
                 *state = Lanes(f32x16::from_slice(simd, &stored[index]));

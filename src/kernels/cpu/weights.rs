@@ -73,18 +73,15 @@ impl Block {
     pub fn add(&mut self, step: &Step, chunks: &[Chunk], tiles: [&[Tile]; 2], first: bool) {
         let width = step.widths[self.layer + 1];
         if first {
-            match self.layer {
-                // The sparse product clears its own.
-                0 => self.sums.reshape(self.inputs.len().next_multiple_of(QUAD), width),
-                _ => self.sums.reset(self.inputs.len(), width),
-            }
+            let unit = if self.layer == 0 { QUAD } else { 1 };
+            self.sums.reshape(self.inputs.len().next_multiple_of(unit), width);
             self.delta_sums.clear();
             self.delta_sums.resize(width.div_ceil(PANEL), Row::default());
         }
         for (panel, columns) in panels(width) {
             let sums = self.sums.panel_mut(panel);
             for (index, chunk) in chunks.iter().enumerate() {
-                let deltas = chunk.deltas[self.layer].panel(panel);
+                let (deltas, fresh) = (chunk.deltas[self.layer].panel(panel), first && index == 0);
                 add_rows(step.level, &mut self.delta_sums[panel], deltas);
                 if self.layer == 0 {
                     let bands = bands(step.widths[0]);
@@ -95,14 +92,21 @@ impl Block {
                         deltas,
                         width: columns.len(),
                         sums,
-                        fresh: first && index == 0,
+                        fresh,
                     }
                     .run(step.level);
                     continue;
                 }
                 for (sums, input_panel) in sums.chunks_mut(PANEL).zip(self.inputs.start / PANEL..) {
                     let inputs = chunk.outputs[self.layer - 1].panel(input_panel);
-                    dense::multiply_add::<true>(step.level, sums, inputs, deltas, columns.len());
+                    dense::multiply_add::<true>(
+                        step.level,
+                        sums,
+                        inputs,
+                        deltas,
+                        columns.len(),
+                        fresh,
+                    );
                 }
             }
         }

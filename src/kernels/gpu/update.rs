@@ -1,6 +1,7 @@
 //! An update rule over a parameter and its state, in one launch and in place.
 
 use super::buffer::{GROUP, arg, contiguous, groups_for};
+use crate::kernels::MISSHAPEN;
 use crate::kernels::formula::{Formula, Op, Program};
 use burn::backend::Cube;
 use burn::tensor::Tensor;
@@ -17,6 +18,7 @@ pub fn update<const D: usize>(
     let count = grad.meta.num_elements();
     let unshared = |tensor: CubeTensor| if tensor.can_mut() { tensor } else { tensor.copy() };
     let tensors: Vec<_> = tensors.into_iter().map(contiguous).map(unshared).collect();
+    assert!(tensors.iter().all(|tensor| tensor.meta.shape() == grad.meta.shape()), "{MISSHAPEN}");
     // SAFETY: every buffer has `count` elements, and the kernel stays below that.
     unsafe {
         apply::launch_unchecked(
