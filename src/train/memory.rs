@@ -7,7 +7,7 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 /// Weights, gradient and two states; the last good epoch and the best one; and all of those twice
 /// more while a checkpoint is written.
 const COPIES: f64 = 22.0;
-/// The outputs and deltas of two chunks of images for each thread.
+/// For each thread, a chunk of 256 images: its outputs, its deltas, and the sums of two bands.
 const ROWS_PER_THREAD: f64 = 1024.0;
 /// Below this, asking the system would take longer than it is worth.
 const SURELY_FITS: f64 = 64e6;

@@ -150,6 +150,13 @@ pub fn assert_fused_update_equals_plain(device: &Device) {
 }
 
 #[test]
+#[should_panic(expected = "must have one shape")]
+fn a_transposed_gradient_is_refused() {
+    let [weight, grad] = [[2, 3], [3, 2]].map(|shape| Tensor::<2>::ones(shape, &Device::flex()));
+    "sgd".parse::<Spec>().unwrap().optimizer().step(0.1, weight, grad, None);
+}
+
+#[test]
 fn fused_update_equals_plain_on_odd_shapes() {
     assert_fused_update_equals_plain(&Device::flex());
 }

@@ -36,7 +36,7 @@ impl Row {
     pub fn fill_from(&mut self, values: &[f32], width: usize) {
         match values.first_chunk::<PANEL>() {
             Some(whole) => self.0 = *whole,
-            None => self.0[..width].copy_from_slice(&values[..width]),
+            None => copy_rarely(&mut self.0[..width], values),
         }
     }
 
@@ -45,7 +45,7 @@ impl Row {
     pub fn spill_into(&self, values: &mut [f32], width: usize) {
         match values.first_chunk_mut::<PANEL>() {
             Some(whole) => *whole = self.0,
-            None => values[..width].copy_from_slice(&self.0[..width]),
+            None => copy_rarely(&mut values[..width], &self.0),
         }
     }
 
@@ -55,6 +55,13 @@ impl Row {
             self.set(vector, self.get(simd, vector) + other.get(simd, vector));
         }
     }
+}
+
+/// Inlined, it would merge with the copy of a whole row into a call of `memcpy` for both.
+#[cold]
+#[inline(never)]
+fn copy_rarely(to: &mut [f32], from: &[f32]) {
+    to.copy_from_slice(&from[..to.len()]);
 }
 
 #[derive(Default)]
