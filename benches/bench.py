@@ -34,6 +34,8 @@ def main_job(options: argparse.Namespace) -> None:
     ours, *peers = (list(timings) for timings in zip(*rounds, strict=True))
     plain = gradrace(options.binary, ["train", *job, *CPU, "--reference"], "gradrace --reference")
     print_race(median(ours, "process"), [*(median(timings, "loop") for timings in peers), plain])
+    ratios = (f"{jax.loop / own.process:.1f}×" for own, jax, _ in rounds)
+    print("Against JAX, round by round:", ", ".join(ratios))
 
 
 def comparison(options: argparse.Namespace) -> None:
@@ -158,7 +160,7 @@ def main() -> None:
     parser.add_argument("mode", choices=modes, nargs="?", default="main")
     parser.add_argument("--binary", default="gradrace")
     parser.add_argument("--epochs", type=int, default=60)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--device", type=lambda n: ["--device", n], default=[], help="wgpu adapter")
     parser.add_argument("--fashion", type=Path, default=FASHION, help="Fashion-MNIST's folder")
     options = parser.parse_args()
