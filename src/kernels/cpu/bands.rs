@@ -4,7 +4,6 @@
 //! update. Only the images' sums and deltas, a third as many numbers, pass between the cores.
 
 use super::Step;
-
 use super::lit::{Lit, QUAD};
 use super::matrix::{Matrix, PANEL, Row, panels};
 use super::sparse::{Forward, Product};
