@@ -52,7 +52,7 @@ impl Case {
         let mut pick = |choices: &[usize]| choices[random.below(choices.len())];
         let size = [pick(&[1, 3, 8, 16, 28]), pick(&[2, 5, 16, 17, 28])];
         let mut widths: Vec<usize> = (0..pick(&[0, 1, 1, 2, 3]))
-            .map(|_| pick(&[1, 7, 16, 20, 23, 35, 41, 50, 64, 65, 130]))
+            .map(|_| pick(&[1, 7, 16, 20, 23, 33, 35, 41, 50, 64, 65, 130]))
             .collect();
         widths.push(pick(&[2, 3, 10, 16, 17, 62, 70, 256]));
         Self::new(seed, size, &widths, pick(&[1, 2, 15, 33, 128, 129, 256, 300, 1100]))

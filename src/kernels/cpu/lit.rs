@@ -4,7 +4,6 @@ use super::matrix::{LANES, padded, prefetch};
 use super::transpose;
 use crate::data::Images;
 use fearless_simd::{Level, dispatch, prelude::*, u8x64, u32x16};
-
 use std::ops::Range;
 
 pub const QUAD: usize = 4;

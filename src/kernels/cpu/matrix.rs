@@ -77,7 +77,7 @@ impl Matrix {
         bytemuck::fill_zeroes(&mut self.cells);
     }
 
-    /// For a caller that overwrites every cell.
+    /// For a caller that overwrites the `columns` of every row.
     pub fn reshape(&mut self, rows: usize, columns: usize) {
         self.rows = rows;
         self.cells.resize(rows * columns.div_ceil(PANEL), Row::default());

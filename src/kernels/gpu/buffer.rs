@@ -1,5 +1,6 @@
 //! Device memory, and the way between it and burn's tensors.
 
+use super::four::padded;
 use crate::device::{AdapterKind, Hardware};
 use burn::backend::{Cube, DispatchDevice};
 use burn::tensor::{DType, Device, Tensor};
@@ -53,6 +54,11 @@ impl Gpu {
     /// An uninitialised buffer of 32-bit words.
     pub fn words(&self, count: usize) -> Handle {
         self.client.empty(4 * count.max(1))
+    }
+
+    /// An uninitialised matrix with [`padded`] rows.
+    pub fn matrix(&self, rows: usize, width: usize) -> Handle {
+        self.words(rows * padded(width))
     }
 
     pub fn upload(&self, words: Vec<u32>) -> Handle {

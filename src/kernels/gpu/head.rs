@@ -3,7 +3,7 @@
 use super::Pair;
 use super::activation::slope;
 use super::buffer::{Gpu, arg};
-use super::four::{Four, add_product, load, padded, vector_size, weight_block, zeros};
+use super::four::{Four, add_product, load, vector_size, weight_block, zeros};
 use super::pixels::Rows;
 use crate::kernels::Activation;
 use cubecl::prelude::*;
@@ -56,10 +56,10 @@ impl Head<'_> {
         };
         let activation = self.layer.map(|(_, activation)| activation);
         let plan = Plan { activation, weights, height, slices };
-        let deltas = gpu.words(rows * padded(classes));
+        let deltas = gpu.matrix(rows, classes);
         let hidden_deltas =
-            (self.layer.is_some() && self.share.is_some()).then(|| gpu.words(rows * padded(width)));
-        let unused = || arg(&gpu.words(4));
+            (self.layer.is_some() && self.share.is_some()).then(|| gpu.matrix(rows, width));
+        let unused = || arg(&gpu.matrix(1, 1));
         let [weight, bias] =
             self.layer.map_or_else(|| [unused(), unused()], |(pair, _)| pair.each_ref().map(arg));
         // SAFETY: the kernel stays within `rows`, and the plan gives the buffers' widths.

@@ -86,7 +86,6 @@ impl Pass<'_> {
         let (gpu, widths, rows) = (&self.engine.gpu, self.widths, self.slab.len());
         let (activation, last) = (self.network.activation, self.layers.len() - 1);
         let images = self.engine.pixels.at(self.slab.start);
-        let matrix = |width: usize| gpu.words(rows * padded(width));
         let shape_of = |layer: usize| [widths[layer], widths[layer + 1]];
         let input_of = |layer: usize, outputs: &[Handle]| match layer {
             0 => Left::pixels(&images, self.engine.scale_and_shift),
@@ -96,7 +95,7 @@ impl Pass<'_> {
         // The head does the last layer itself, unless that is also the first.
         let mut outputs = Vec::new();
         for (layer, [weight, bias]) in self.layers[..last.max(1)].iter().enumerate() {
-            let output = matrix(widths[layer + 1]);
+            let output = gpu.matrix(rows, widths[layer + 1]);
             Product {
                 left: input_of(layer, &outputs),
                 right: weight,
@@ -135,7 +134,7 @@ impl Pass<'_> {
             .launch(gpu);
             if layer > 0 {
                 deltas = hidden_deltas.take().unwrap_or_else(|| {
-                    let earlier = matrix(widths[layer]);
+                    let earlier = gpu.matrix(rows, widths[layer]);
                     Product {
                         left: Left::floats(&deltas, widths[layer + 1]),
                         right: &self.layers[layer][0],
