@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 /// Why a call failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant and fields are")]
 pub enum Error {
     /// A setting has a value that cannot be used. `name` is its field's.
     #[error("{name} {problem}")]
@@ -44,8 +45,8 @@ pub enum Error {
     /// Images, labels and models that do not fit their purpose or each other.
     #[error("{0}")]
     Failed(String),
-    #[error("a model of {weights} weights needs about {:.1} GB of memory to train, more than is free", *bytes as f64 / 1e9)]
-    Memory { weights: u64, bytes: u64 },
+    #[error("a model of {weights} weights needs about {:.1} GB of memory to train, more than is free; {layer} needs the most", *bytes as f64 / 1e9)]
+    Memory { weights: u64, bytes: u64, layer: String },
     #[error("cannot start threads: {0}")]
     Threads(rayon::ThreadPoolBuildError),
     #[error(transparent)]
@@ -57,6 +58,7 @@ pub enum Error {
 /// Why a backend cannot do the work.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant and fields are")]
 pub enum DeviceError {
     #[error("this gradrace was built without the wgpu feature")]
     NotBuilt,
@@ -68,8 +70,8 @@ pub enum DeviceError {
     NoneAssigned { variable: &'static str, value: String },
     #[error("{device} cannot be opened ({cause})")]
     CannotOpen { device: String, cause: String },
-    #[error("a layer of this model is larger than the {mebibytes} MiB that {device} can bind")]
-    LayerTooLarge { device: String, mebibytes: usize },
+    #[error("{layer} is larger than the {mebibytes} MiB that {device} can bind")]
+    LayerTooLarge { layer: String, device: String, mebibytes: usize },
     #[error(
         "the rule does other operations at step {step} than at its first, which a GPU's kernels cannot follow"
     )]
@@ -83,6 +85,7 @@ pub enum DeviceError {
 /// Why a folder cannot be used as asked. Nothing in it has been lost.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant and fields are")]
 pub enum StoreError {
     #[error("{} has format {format}, newer than this gradrace reads", path.display())]
     NewerFormat { path: PathBuf, format: u64 },
@@ -117,6 +120,7 @@ pub enum StoreError {
     PartOfComparison { folder: PathBuf, name: &'static str },
 }
 
+/// A result with this crate's error.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Returns [`Error::Setting`] if it starts with `name:`, and otherwise [`Error::Usage`].
@@ -136,6 +140,7 @@ pub(crate) use {fail, refuse};
 
 /// Names the file that an error is about.
 pub trait At<T> {
+    /// Turns any error into [`Error::File`].
     fn at(self, path: &Path) -> Result<T>;
 }
 

@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 /// The version of every stored format: run folders, model files and comparisons.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 /// The extension of a file while it is written.
 pub const PARTIAL: &str = "partial";

@@ -7,24 +7,25 @@
 //! - [`classify`] puts a saved model to work on [`data`] and on a [`picture`].
 //! - [`landscape`] races the same optimizers over test functions.
 
+#![deny(missing_docs)]
+
 pub mod classify;
 pub mod compare;
 pub mod data;
 pub mod device;
+mod engine;
 mod error;
 mod files;
 pub mod landscape;
 pub mod model;
 pub mod picture;
+mod random;
 pub mod report;
+mod settings;
 pub mod store;
+mod task;
+mod text;
 pub mod train;
-
-// For this project's own tests and benchmarks. They change freely.
-#[doc(hidden)]
-pub mod engine;
-#[doc(hidden)]
-pub mod random;
 
 pub use error::{At, DeviceError, Error, Result, StoreError};
 pub use gradrace_optim as optim;

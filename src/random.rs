@@ -76,15 +76,13 @@ fn mix(mut x: u32) -> u32 {
 }
 
 impl Dropout {
-    /// The masks of step `t` that drop `share` of the outputs. None if that is 0.
-    pub fn new(share: f64, seed: u64, t: usize) -> Option<Self> {
-        (share > 0.0).then(|| Self {
-            key: Self::key(seed, t),
-            threshold: (share * 2f64.powi(32)) as u32,
-            kept: (1.0 - share) as f32,
-        })
+    /// The masks of the step with this [`key`](Self::key). None if the `rate` is 0.
+    pub fn new(rate: f64, key: u32) -> Option<Self> {
+        let (threshold, kept) = ((rate * 2f64.powi(32)) as u32, (1.0 - rate) as f32);
+        (rate > 0.0).then_some(Self { key, threshold, kept })
     }
 
+    /// Of step `t`.
     pub fn key(seed: u64, t: usize) -> u32 {
         let words = [seed, seed >> 32, t as u64, t as u64 >> 32];
         words.into_iter().fold(0x9e37_79b9, |key, word| mix(key ^ word as u32))

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 /// Why a call failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant and fields are")]
 pub enum Error {
     /// A spec starts with neither a built-in name nor a path that ends in `.rule`.
     #[error(
@@ -37,4 +38,5 @@ pub enum Error {
     Elsewhere { name: String },
 }
 
+/// A result with this crate's error.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 /// Where in training an update happens.
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
+    /// The learning rate, after any schedule.
     pub lr: f64,
     /// The number of this update, from 1.
     pub t: f64,
@@ -39,18 +40,16 @@ pub trait Forms: Send + Sync {
     }
 
     /// `None` unless the rule is in Rust, and element-wise at this step.
+    #[cfg(feature = "flex")]
     fn compiled(&self, _step: Step) -> Option<&dyn Compiled> {
         None
     }
 }
 
 /// An element-wise rule as machine code.
+#[cfg(feature = "flex")]
 pub trait Compiled: Sync {
-    /// Gives the next weight.
-    fn on_number(&self, step: Step, weight: f64, grad: f64, state: &mut [f64]) -> f64;
-
     /// Updates `[weight, state...]`, each as long as `grad`.
-    #[cfg(feature = "flex")]
     fn on_lanes(&self, step: Step, grad: &[f32], slices: &mut [&mut [f32]]);
 }
 

@@ -8,7 +8,9 @@ use serde::Serialize;
 pub enum Op {
     /// `scalars[index]`, in every element.
     Scalar(usize),
+    /// A function of one value.
     Unary(Unary, usize),
+    /// A function of two values.
     Binary(Binary, usize, usize),
     /// `[condition, if it is not 0, if it is 0]`. NaN on the side not chosen does not leak.
     Select([usize; 3]),
@@ -25,7 +27,9 @@ pub enum Op {
     Orthogonal(usize),
 }
 
+/// A function of one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[allow(missing_docs, reason = "the names are the usual ones")]
 pub enum Unary {
     Neg,
     Abs,
@@ -47,6 +51,7 @@ pub enum Unary {
 
 /// Comparisons give 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[allow(missing_docs, reason = "the names are the usual ones")]
 pub enum Binary {
     Add,
     Sub,
@@ -63,27 +68,36 @@ pub enum Binary {
 /// What a total covers. A tensor is one layer's weight, or its bias.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Over {
+    /// The sum over one tensor.
     TensorSum,
+    /// The mean over one tensor.
     TensorMean,
+    /// The sum over every tensor of the model.
     ModelSum,
 }
 
 /// The coefficients a, b and c of [`Op::Orthogonal`].
 pub const NEWTON_SCHULZ: [f64; 3] = [3.4445, -4.775, 2.0315];
+/// The iterations of [`Op::Orthogonal`].
 pub const NEWTON_SCHULZ_STEPS: usize = 5;
 
 /// For an update, it maps `[grad, weight, state...]` to the new `[weight, state...]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Program {
+    /// The number of inputs.
     pub inputs: usize,
+    /// In order.
     pub ops: Vec<Op>,
+    /// The numbers of the values that it gives.
     pub outputs: Vec<usize>,
 }
 
 /// The scalars are apart from the program so that a new rate or step count compiles nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Formula {
+    /// The operations.
     pub program: Program,
+    /// What [`Op::Scalar`] reads.
     pub scalars: Vec<f64>,
 }
 
@@ -106,6 +120,7 @@ impl Op {
 }
 
 impl Unary {
+    /// Its value in `f64`.
     #[inline]
     pub fn of(self, x: f64) -> f64 {
         match self {
@@ -130,6 +145,7 @@ impl Unary {
 }
 
 impl Binary {
+    /// Its value in `f64`.
     #[inline]
     pub fn of(self, a: f64, b: f64) -> f64 {
         match self {

@@ -3,15 +3,14 @@
 use crate::error::{Error, Result};
 use crate::text::short;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 /// One of a rule's fields, as a spec names it. See [`Rule::keys`](crate::Rule::keys).
 pub struct Key<'a> {
     pub(crate) setting: Setting,
-    field: Field<'a>,
+    field: FieldRef<'a>,
 }
 
-enum Field<'a> {
+enum FieldRef<'a> {
     Number(&'a mut f64),
     Optional(&'a mut Option<f64>),
     Flag(&'a mut bool),
@@ -20,9 +19,13 @@ enum Field<'a> {
 /// Where tuning looks for a key's value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SearchRange {
+    /// The setting's name.
     pub key: String,
+    /// Its lowest value.
     pub low: f64,
+    /// Its highest value.
     pub high: f64,
+    /// How trials are spread between the two.
     pub scale: Scale,
 }
 
@@ -30,7 +33,9 @@ pub struct SearchRange {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scale {
+    /// The value itself.
     Linear,
+    /// Its logarithm.
     Log,
     /// The logarithm of 1 − x, for the share that an average keeps.
     Share,
@@ -55,13 +60,16 @@ impl<'a> Key<'a> {
     /// A number that is not negative, or `none`.
     pub fn optional(name: &str, field: &'a mut Option<f64>) -> Self {
         let value = field.map_or(Given::None, Given::Number);
-        Self { setting: Setting::new(name, value, Domain::Optional), field: Field::Optional(field) }
+        Self {
+            setting: Setting::new(name, value, Domain::Optional),
+            field: FieldRef::Optional(field),
+        }
     }
 
     /// `true` or `false`.
     pub fn flag(name: &str, field: &'a mut bool) -> Self {
         let setting = Setting::new(name, Given::Flag(*field), Domain::Flag);
-        Self { setting, field: Field::Flag(field) }
+        Self { setting, field: FieldRef::Flag(field) }
     }
 
     /// Has tuning look from `low` to `high`: a share by the logarithm of 1 − x, and other numbers by
@@ -99,14 +107,14 @@ impl<'a> Key<'a> {
 
     fn within(domain: Domain, name: &str, field: &'a mut f64) -> Self {
         let setting = Setting::new(name, Given::Number(*field), domain);
-        Self { setting, field: Field::Number(field) }
+        Self { setting, field: FieldRef::Number(field) }
     }
 
     pub(crate) fn set(self, value: Given) {
         match self.field {
-            Field::Number(field) => *field = value.number(),
-            Field::Optional(field) => *field = (value != Given::None).then(|| value.number()),
-            Field::Flag(field) => *field = value == Given::Flag(true),
+            FieldRef::Number(field) => *field = value.number(),
+            FieldRef::Optional(field) => *field = (value != Given::None).then(|| value.number()),
+            FieldRef::Flag(field) => *field = value == Given::Flag(true),
         }
     }
 }
@@ -120,7 +128,8 @@ pub struct Setting {
     pub search: Option<SearchRange>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Given {
     Number(f64),
     Flag(bool),
@@ -203,19 +212,6 @@ impl Setting {
 impl Given {
     pub fn number(self) -> f64 {
         if let Self::Number(number) = self { number } else { f64::NAN }
-    }
-
-    pub fn json(self) -> serde_json::Value {
-        match self {
-            Self::Number(number) => json!(number),
-            Self::Flag(flag) => json!(flag),
-            Self::None => json!(null),
-        }
-    }
-
-    pub fn of_json(value: &serde_json::Value) -> Self {
-        let flag = || value.as_bool().map_or(Self::None, Self::Flag);
-        value.as_f64().map_or_else(flag, Self::Number)
     }
 }
 

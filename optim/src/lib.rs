@@ -14,6 +14,8 @@
 //!
 //! A [`Spec`] gives the same from text, such as `adam:beta2=0.99`, or from a rule file.
 
+#![deny(missing_docs)]
+
 mod error;
 #[cfg(feature = "flex")]
 pub mod flex;
@@ -24,6 +26,7 @@ mod model;
 mod notation;
 mod optimizer;
 mod plain;
+#[cfg(feature = "flex")]
 mod probe;
 mod rule;
 mod rule_file;
@@ -41,7 +44,7 @@ pub use forms::Step;
 pub use formula::Formula;
 pub use key::{Key, Scale, SearchRange};
 pub use model::ModelOptimizer;
-pub use optimizer::{Parameter, RuleOptimizer};
+pub use optimizer::{RuleOptimizer, StepInput};
 pub use rule::{Of, Rule};
 pub use rules::*;
 pub use schedule::{Progress, Schedule, Warmup};

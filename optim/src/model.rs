@@ -1,6 +1,6 @@
 //! A rule over a whole burn module at once.
 
-use crate::optimizer::{Parameter, RuleOptimizer};
+use crate::optimizer::{RuleOptimizer, StepInput};
 use crate::state::State;
 use burn::module::{Module, ModuleVisitor, Param, ParamGroup};
 use burn::optim::{GradientsParams, LearningRate, ModuleOptimizer, Optimizer, OptimizerRecord};
@@ -23,7 +23,7 @@ pub struct ModelOptimizer {
     rule: RuleOptimizer,
     /// It holds the states, and takes tensors out of the module and puts them back as burn needs.
     walker: ModuleOptimizer,
-    errand: Arc<Mutex<Errand>>,
+    mode: Arc<Mutex<Mode>>,
     spares_last_matrix: bool,
 }
 
@@ -35,26 +35,26 @@ impl ModelOptimizer {
 
     /// The matrices in `hidden` are the hidden layers'. Leave out embeddings and the last layer.
     pub fn with_hidden<K>(rule: RuleOptimizer<K>, hidden: ParamGroup) -> Self {
-        let errand = Arc::new(Mutex::new(Errand::Collect(Vec::new())));
-        let courier = |is_hidden| Courier { errand: errand.clone(), is_hidden };
-        let walker = ModuleOptimizer::from(courier(false)).with_group(hidden, courier(true), None);
-        Self { rule: rule.erased(), walker, errand, spares_last_matrix: false }
+        let mode = Arc::new(Mutex::new(Mode::Collect(Vec::new())));
+        let adapter = |is_hidden| Adapter { mode: mode.clone(), is_hidden };
+        let walker = ModuleOptimizer::from(adapter(false)).with_group(hidden, adapter(true), None);
+        Self { rule: rule.erased(), walker, mode, spares_last_matrix: false }
     }
 
     /// Updates the parameters that have a gradient.
     pub fn step<M: Module>(&mut self, lr: f64, module: M, grads: GradientsParams) -> M {
         let Visits { found: again, last_matrix, .. } = Visits::of(&module, Some(&grads));
-        *lock(&self.errand) = Errand::Collect(Vec::new());
+        *lock(&self.mode) = Mode::Collect(Vec::new());
         let module = self.walker.step(lr, module, grads);
 
-        let mut errand = lock(&self.errand);
-        if let Errand::Collect(parameters) = &mut *errand {
+        let mut mode = lock(&self.mode);
+        if let Mode::Collect(parameters) = &mut *mode {
             if let Some(place) = last_matrix.filter(|_| self.spares_last_matrix) {
                 parameters[place].is_hidden_matrix = false;
             }
-            *errand = Errand::Deliver(self.stepped(lr, std::mem::take(parameters)));
+            *mode = Mode::Deliver(self.stepped(lr, std::mem::take(parameters)));
         }
-        drop(errand);
+        drop(mode);
         self.walker.step(lr, module, again)
     }
 
@@ -62,7 +62,7 @@ impl ModelOptimizer {
     /// Go on training the one that [`step`](Self::step) gave.
     pub fn scored<M: Module>(&self, module: M) -> M {
         let visits = Visits::of(&module, None).found;
-        *lock(&self.errand) = Errand::Score(self.rule.clone());
+        *lock(&self.mode) = Mode::Score(self.rule.clone());
         self.walker.clone().step(0.0, module, visits)
     }
 
@@ -77,8 +77,8 @@ impl ModelOptimizer {
     }
 
     /// Each result, under its parameter's place in the walk.
-    fn stepped(&self, lr: f64, parameters: Vec<Parameter>) -> Results {
-        let mut by_age = BTreeMap::<usize, (Vec<usize>, Vec<Parameter>)>::new();
+    fn stepped(&self, lr: f64, parameters: Vec<StepInput>) -> Updated {
+        let mut by_age = BTreeMap::<usize, (Vec<usize>, Vec<StepInput>)>::new();
         for (place, parameter) in parameters.into_iter().enumerate() {
             let age = parameter.state.as_ref().map_or(0, |state| state.steps);
             by_age.entry(age).or_default().extend([(place, parameter)]);
@@ -90,27 +90,27 @@ impl ModelOptimizer {
     }
 }
 
-type Results = BTreeMap<usize, (Tensor<2>, State<2>)>;
+type Updated = BTreeMap<usize, (Tensor<2>, State<2>)>;
 
 /// What a walk over the module is for.
-enum Errand {
-    Collect(Vec<Parameter>),
-    Deliver(Results),
+enum Mode {
+    Collect(Vec<StepInput>),
+    Deliver(Updated),
     Score(RuleOptimizer),
 }
 
-fn lock(errand: &Mutex<Errand>) -> MutexGuard<'_, Errand> {
-    errand.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(mode: &Mutex<Mode>) -> MutexGuard<'_, Mode> {
+    mode.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The optimizer that burn calls for each tensor.
 #[derive(Clone)]
-struct Courier {
-    errand: Arc<Mutex<Errand>>,
+struct Adapter {
+    mode: Arc<Mutex<Mode>>,
     is_hidden: bool,
 }
 
-impl Optimizer for Courier {
+impl Optimizer for Adapter {
     type State<const D: usize> = State<2>;
 
     fn step<const D: usize>(
@@ -123,15 +123,15 @@ impl Optimizer for Courier {
         let shape = tensor.shape();
         let rows = if D == 2 { shape[0] } else { 1 };
         let matrix = |tensor: Tensor<D>| tensor.reshape([rows, shape.num_elements() / rows.max(1)]);
-        let (weight, state) = match (&mut *lock(&self.errand), state) {
-            (Errand::Collect(parameters), state) => {
+        let (weight, state) = match (&mut *lock(&self.mode), state) {
+            (Mode::Collect(parameters), state) => {
                 let (weight, is_hidden_matrix) = (matrix(tensor.clone()), self.is_hidden && D == 2);
-                parameters.push(Parameter { weight, grad: matrix(grad), state, is_hidden_matrix });
+                parameters.push(StepInput { weight, grad: matrix(grad), state, is_hidden_matrix });
                 return (tensor, None);
             }
-            (Errand::Deliver(results), _) => results.pop_first().expect("both walks are alike").1,
-            (Errand::Score(rule), Some(state)) => (rule.scored(matrix(tensor), &state), state),
-            (Errand::Score(_), None) => return (tensor, None),
+            (Mode::Deliver(results), _) => results.pop_first().expect("both walks are alike").1,
+            (Mode::Score(rule), Some(state)) => (rule.scored(matrix(tensor), &state), state),
+            (Mode::Score(_), None) => return (tensor, None),
         };
         (weight.reshape(shape), Some(state))
     }

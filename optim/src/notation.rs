@@ -10,7 +10,7 @@ const MAX_DEPTH: usize = 50;
 
 /// What a name before brackets stands for.
 #[derive(Clone, Copy)]
-enum Function {
+enum Builtin {
     Unary(Unary),
     Binary(Binary),
     /// The natural logarithm, times this.
@@ -22,33 +22,33 @@ enum Function {
     Norm,
 }
 
-const FUNCTIONS: &[(&str, Function)] = &[
-    ("abs", Function::Unary(Unary::Abs)),
-    ("sign", Function::Unary(Unary::Sign)),
-    ("sqrt", Function::Unary(Unary::Sqrt)),
-    ("exp", Function::Unary(Unary::Exp)),
-    ("ln", Function::Unary(Unary::Ln)),
-    ("log", Function::Unary(Unary::Ln)),
-    ("log2", Function::Log(consts::LOG2_E)),
-    ("log10", Function::Log(consts::LOG10_E)),
-    ("sin", Function::Unary(Unary::Sin)),
-    ("cos", Function::Unary(Unary::Cos)),
-    ("tan", Function::Unary(Unary::Tan)),
-    ("asin", Function::Unary(Unary::Asin)),
-    ("acos", Function::Unary(Unary::Acos)),
-    ("atan", Function::Unary(Unary::Atan)),
-    ("sinh", Function::Unary(Unary::Sinh)),
-    ("cosh", Function::Unary(Unary::Cosh)),
-    ("tanh", Function::Unary(Unary::Tanh)),
-    ("relu", Function::Relu),
-    ("min", Function::Binary(Binary::Min)),
-    ("max", Function::Binary(Binary::Max)),
-    ("clamp", Function::Clamp),
-    ("where", Function::Where),
-    ("sum", Function::Total(Over::TensorSum)),
-    ("mean", Function::Total(Over::TensorMean)),
-    ("norm", Function::Norm),
-    ("model_sum", Function::Total(Over::ModelSum)),
+const FUNCTIONS: &[(&str, Builtin)] = &[
+    ("abs", Builtin::Unary(Unary::Abs)),
+    ("sign", Builtin::Unary(Unary::Sign)),
+    ("sqrt", Builtin::Unary(Unary::Sqrt)),
+    ("exp", Builtin::Unary(Unary::Exp)),
+    ("ln", Builtin::Unary(Unary::Ln)),
+    ("log", Builtin::Unary(Unary::Ln)),
+    ("log2", Builtin::Log(consts::LOG2_E)),
+    ("log10", Builtin::Log(consts::LOG10_E)),
+    ("sin", Builtin::Unary(Unary::Sin)),
+    ("cos", Builtin::Unary(Unary::Cos)),
+    ("tan", Builtin::Unary(Unary::Tan)),
+    ("asin", Builtin::Unary(Unary::Asin)),
+    ("acos", Builtin::Unary(Unary::Acos)),
+    ("atan", Builtin::Unary(Unary::Atan)),
+    ("sinh", Builtin::Unary(Unary::Sinh)),
+    ("cosh", Builtin::Unary(Unary::Cosh)),
+    ("tanh", Builtin::Unary(Unary::Tanh)),
+    ("relu", Builtin::Relu),
+    ("min", Builtin::Binary(Binary::Min)),
+    ("max", Builtin::Binary(Binary::Max)),
+    ("clamp", Builtin::Clamp),
+    ("where", Builtin::Where),
+    ("sum", Builtin::Total(Over::TensorSum)),
+    ("mean", Builtin::Total(Over::TensorMean)),
+    ("norm", Builtin::Norm),
+    ("model_sum", Builtin::Total(Over::ModelSum)),
 ];
 
 impl Formula {
@@ -111,24 +111,24 @@ pub fn read(text: &str, scope: &Scope, formula: &mut Formula) -> Result<usize, S
     if text.chars().count() > MAX_LENGTH {
         return Err(format!("it is longer than the limit of {MAX_LENGTH} characters"));
     }
-    let mut reader = Reader { rest: text, depth: 0, scope, formula };
-    let value = reader.comparison()?;
-    match reader.peek() {
+    let mut parser = Parser { rest: text, depth: 0, scope, formula };
+    let value = parser.comparison()?;
+    match parser.peek() {
         None => Ok(value),
         Some(')') => Err("a `)` has no `(` to match".into()),
-        Some(_) => Err(reader.unexpected()),
+        Some(_) => Err(parser.unexpected()),
     }
 }
 
 /// Each method reads one level of precedence, from the loosest down.
-struct Reader<'a> {
+struct Parser<'a> {
     rest: &'a str,
     depth: usize,
     scope: &'a Scope<'a>,
     formula: &'a mut Formula,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Parser<'a> {
     fn comparison(&mut self) -> Result<usize, String> {
         const SIGNS: [&str; 6] = ["<=", ">=", "==", "!=", "<", ">"];
         let a = self.sum()?;
@@ -218,7 +218,7 @@ impl<'a> Reader<'a> {
     fn named(&mut self, name: &str) -> Result<usize, String> {
         let has_tensors = self.scope.has_tensors;
         let functions = FUNCTIONS.iter().filter(|(_, function)| {
-            has_tensors || !matches!(function, Function::Total(_) | Function::Norm)
+            has_tensors || !matches!(function, Builtin::Total(_) | Builtin::Norm)
         });
         let function = functions.clone().find(|(own, _)| own.eq_ignore_ascii_case(name));
         match (function, (self.scope.value_of)(name), self.peek() == Some('(')) {
@@ -239,35 +239,35 @@ impl<'a> Reader<'a> {
     }
 
     /// Fails with the number of arguments that it takes.
-    fn call(&mut self, function: Function, arguments: &[usize]) -> Result<usize, &'static str> {
+    fn call(&mut self, function: Builtin, arguments: &[usize]) -> Result<usize, &'static str> {
         Ok(match (function, arguments) {
-            (Function::Unary(function), &[x]) => self.unary(function, x),
-            (Function::Binary(function), &[a, b]) => self.binary(function, a, b),
-            (Function::Log(factor), &[x]) => {
+            (Builtin::Unary(function), &[x]) => self.unary(function, x),
+            (Builtin::Binary(function), &[a, b]) => self.binary(function, a, b),
+            (Builtin::Log(factor), &[x]) => {
                 let (ln, factor) = (self.unary(Unary::Ln, x), self.formula.push_scalar(factor));
                 self.binary(Binary::Mul, ln, factor)
             }
             // Unlike max(x, 0), this has the slope 0 at 0.
-            (Function::Relu, &[x]) => {
+            (Builtin::Relu, &[x]) => {
                 let zero = self.formula.push_scalar(0.0);
                 let off = self.binary(Binary::LessOrEqual, x, zero);
                 self.formula.push(Op::Select([off, zero, x]))
             }
-            (Function::Clamp, &[x, low, high]) => {
+            (Builtin::Clamp, &[x, low, high]) => {
                 let raised = self.binary(Binary::Max, x, low);
                 self.binary(Binary::Min, raised, high)
             }
-            (Function::Where, &[condition, a, b]) => {
+            (Builtin::Where, &[condition, a, b]) => {
                 self.formula.push(Op::Select([condition, a, b]))
             }
-            (Function::Total(over), &[x]) => self.formula.push(Op::Total(over, x)),
-            (Function::Norm, &[x]) => {
+            (Builtin::Total(over), &[x]) => self.formula.push(Op::Total(over, x)),
+            (Builtin::Norm, &[x]) => {
                 let square = self.binary(Binary::Mul, x, x);
                 let sum = self.formula.push(Op::Total(Over::TensorSum, square));
                 self.unary(Unary::Sqrt, sum)
             }
-            (Function::Binary(_), _) => return Err("2 arguments"),
-            (Function::Clamp | Function::Where, _) => return Err("3 arguments"),
+            (Builtin::Binary(_), _) => return Err("2 arguments"),
+            (Builtin::Clamp | Builtin::Where, _) => return Err("3 arguments"),
             _ => return Err("1 argument"),
         })
     }

@@ -28,8 +28,10 @@ pub struct RuleOptimizer<K = AnyRule> {
 }
 
 /// One tensor of a model. A weight is `[inputs, outputs]`, as in burn, and a bias is `[1, n]`.
-pub struct Parameter<K = AnyRule> {
+pub struct StepInput<K = AnyRule> {
+    /// Its values.
     pub weight: Tensor<2>,
+    /// Its gradient.
     pub grad: Tensor<2>,
     /// `None` before the first step.
     pub state: Option<State<2, K>>,
@@ -117,9 +119,9 @@ impl<K> RuleOptimizer<K> {
     pub fn step_together(
         &self,
         lr: f64,
-        parameters: Vec<Parameter<K>>,
+        parameters: Vec<StepInput<K>>,
     ) -> Vec<(Tensor<2>, State<2, K>)> {
-        let prepare = |Parameter { weight, grad, state, is_hidden_matrix }| {
+        let prepare = |StepInput { weight, grad, state, is_hidden_matrix }| {
             self.inputs(weight, grad, state, is_hidden_matrix)
         };
         let (steps, inputs): (Vec<usize>, _) = parameters.into_iter().map(prepare).unzip();
@@ -135,12 +137,7 @@ impl<K> RuleOptimizer<K> {
     pub fn step_f64(&self, step: Step, weights: &mut [f64], grads: &[f64], states: &mut [f64]) {
         let count = self.state_count();
         assert_eq!((grads.len(), states.len()), (weights.len(), weights.len() * count));
-        let Some(rule) = self.rule.compiled(step) else {
-            return scalar::run(&self.formula(step), weights, grads, states);
-        };
-        for (index, (weight, &grad)) in weights.iter_mut().zip(grads).enumerate() {
-            *weight = rule.on_number(step, *weight, grad, &mut states[index * count..][..count]);
-        }
+        scalar::run(&self.formula(step), weights, grads, states);
     }
 
     /// Turns the weights that [`step_f64`](Self::step_f64) gave into those to score.

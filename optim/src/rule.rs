@@ -1,16 +1,17 @@
 //! What an optimizer is made of.
 
 use crate::error::{Error, Result};
-use crate::forms::{Compiled, Forms, Step};
+use crate::forms::{Forms, Step};
 use crate::formula::Formula;
 use crate::key::{Key, Setting};
 use crate::optimizer::RuleOptimizer;
-use crate::probe::Probe;
+
 use crate::state::Kind;
 use crate::trace::Symbol;
 use crate::value::Value;
-use std::cell::Cell;
 use std::sync::Arc;
+#[cfg(feature = "flex")]
+use {crate::forms::Compiled, crate::probe::Probe, std::cell::Cell};
 
 /// An update of one weight that keeps `N` numbers of state, all zero at first. Only
 /// [`update`](Self::update) has to be written.
@@ -151,6 +152,7 @@ impl<R: Rule<N>, const N: usize> Forms for Of<R, N> {
         (!formula.program.outputs.is_empty()).then_some(formula)
     }
 
+    #[cfg(feature = "flex")]
     fn compiled(&self, step: Step) -> Option<&dyn Compiled> {
         let reaches = Cell::new(false);
         let probe = Probe(&reaches);
@@ -159,15 +161,8 @@ impl<R: Rule<N>, const N: usize> Forms for Of<R, N> {
     }
 }
 
+#[cfg(feature = "flex")]
 impl<R: Rule<N>, const N: usize> Compiled for Of<R, N> {
-    fn on_number(&self, step: Step, weight: f64, grad: f64, state: &mut [f64]) -> f64 {
-        let before = self.spread(grad, state.iter().copied());
-        let (weight, after) = self.0.update(step, weight, grad, before);
-        state.iter_mut().zip(self.kept(after)).for_each(|(state, after)| *state = after);
-        weight
-    }
-
-    #[cfg(feature = "flex")]
     fn on_lanes(&self, step: Step, grad: &[f32], slices: &mut [&mut [f32]]) {
         crate::flex::update_slices::<N>((self.0, step), grad, slices);
     }

@@ -9,7 +9,9 @@ use std::fmt;
 pub struct Progress {
     /// From 1, over the whole run.
     pub step: usize,
+    /// The batches of an epoch.
     pub steps_per_epoch: usize,
+    /// The run's number of epochs.
     pub epochs: usize,
 }
 
@@ -24,12 +26,12 @@ impl Progress {
 /// given the key `per=step`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Schedule {
-    shape: Shape,
+    curve: Curve,
     per_step: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Shape {
+enum Curve {
     #[default]
     Constant,
     Cosine,
@@ -52,19 +54,19 @@ impl Schedule {
             true => (steps_done, at.steps()),
             false => (steps_done / at.steps_per_epoch.max(1), at.epochs as f64),
         };
-        match self.shape {
-            Shape::Constant => 1.0,
-            Shape::Cosine => (1.0 + (std::f64::consts::PI * done as f64 / all).cos()) / 2.0,
-            Shape::Linear => 1.0 - done as f64 / all,
-            Shape::InverseSqrt => (1.0 + done as f64).sqrt().recip(),
-            Shape::Exponential { gamma } => gamma.powf(done as f64),
-            Shape::Step { every, gamma } => gamma.powf((done / every) as f64),
+        match self.curve {
+            Curve::Constant => 1.0,
+            Curve::Cosine => (1.0 + (std::f64::consts::PI * done as f64 / all).cos()) / 2.0,
+            Curve::Linear => 1.0 - done as f64 / all,
+            Curve::InverseSqrt => (1.0 + done as f64).sqrt().recip(),
+            Curve::Exponential { gamma } => gamma.powf(done as f64),
+            Curve::Step { every, gamma } => gamma.powf((done / every) as f64),
         }
     }
 
     /// Whether another number of epochs would change the factors of the first ones.
     pub fn depends_on_length(self) -> bool {
-        matches!(self.shape, Shape::Cosine | Shape::Linear)
+        matches!(self.curve, Curve::Cosine | Curve::Linear)
     }
 }
 
@@ -84,19 +86,19 @@ impl std::str::FromStr for Schedule {
                 .filter(|&gamma: &f64| gamma > 0.0 && gamma <= 1.0)
                 .ok_or_else(|| needs("gamma must be a number above 0 and at most 1", example))
         };
-        let (shape, keys): (_, &[&str]) = match name {
-            "constant" => (Shape::Constant, &["per"]),
-            "cosine" => (Shape::Cosine, &["per"]),
-            "linear" => (Shape::Linear, &["per"]),
-            "inverse-sqrt" => (Shape::InverseSqrt, &["per"]),
+        let (curve, keys): (_, &[&str]) = match name {
+            "constant" => (Curve::Constant, &["per"]),
+            "cosine" => (Curve::Cosine, &["per"]),
+            "linear" => (Curve::Linear, &["per"]),
+            "inverse-sqrt" => (Curve::InverseSqrt, &["per"]),
             "exponential" => {
-                (Shape::Exponential { gamma: gamma("gamma=0.95")? }, &["gamma", "per"])
+                (Curve::Exponential { gamma: gamma("gamma=0.95")? }, &["gamma", "per"])
             }
             "step" => {
                 let example = "every=20,gamma=0.1";
                 let every = value("every").and_then(|text| text.parse().ok()).filter(|&n| n > 0);
                 let every = every.ok_or_else(|| needs("every must be 1, 2, 3...", example))?;
-                (Shape::Step { every, gamma: gamma(example)? }, &["every", "gamma", "per"])
+                (Curve::Step { every, gamma: gamma(example)? }, &["every", "gamma", "per"])
             }
             _ => {
                 return Err(Error::Syntax(format!(
@@ -111,24 +113,24 @@ impl std::str::FromStr for Schedule {
         }
         let per_step = match value("per") {
             None | Some("epoch") => false,
-            Some("step") => shape != Shape::Constant,
+            Some("step") => curve != Curve::Constant,
             Some(other) => {
                 return Err(Error::Syntax(format!("per must be epoch or step, not `{other}`")));
             }
         };
-        Ok(Self { shape, per_step })
+        Ok(Self { curve, per_step })
     }
 }
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let text = match self.shape {
-            Shape::Constant => "constant".into(),
-            Shape::Cosine => "cosine".into(),
-            Shape::Linear => "linear".into(),
-            Shape::InverseSqrt => "inverse-sqrt".into(),
-            Shape::Exponential { gamma } => format!("exponential:gamma={gamma}"),
-            Shape::Step { every, gamma } => format!("step:every={every},gamma={gamma}"),
+        let text = match self.curve {
+            Curve::Constant => "constant".into(),
+            Curve::Cosine => "cosine".into(),
+            Curve::Linear => "linear".into(),
+            Curve::InverseSqrt => "inverse-sqrt".into(),
+            Curve::Exponential { gamma } => format!("exponential:gamma={gamma}"),
+            Curve::Step { every, gamma } => format!("step:every={every},gamma={gamma}"),
         };
         let separator = if text.contains(':') { ',' } else { ':' };
         if self.per_step { write!(f, "{text}{separator}per=step") } else { f.write_str(&text) }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 /// Whose states an optimizer's type takes from a record. burn asks the type, not the optimizer.
 pub trait Kind: 'static {
+    /// Whether it takes the state of the rule with this name.
     fn accepts(rule: &str) -> bool;
 }
 

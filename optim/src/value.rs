@@ -39,16 +39,19 @@ pub trait Value:
     /// See [`Op::Orthogonal`](crate::formula::Op::Orthogonal).
     fn orthogonal(self) -> Self;
 
+    /// The square root.
     #[inline(always)]
     fn sqrt(self) -> Self {
         self.unary(Unary::Sqrt)
     }
 
+    /// This times itself.
     #[inline(always)]
     fn square(self) -> Self {
         self * self
     }
 
+    /// The absolute value.
     #[inline(always)]
     fn abs(self) -> Self {
         self.unary(Unary::Abs)
@@ -60,11 +63,13 @@ pub trait Value:
         self.unary(Unary::Sign)
     }
 
+    /// The lower of the two.
     #[inline(always)]
     fn min(self, other: Self) -> Self {
         self.binary(Binary::Min, other)
     }
 
+    /// The higher of the two.
     #[inline(always)]
     fn max(self, other: Self) -> Self {
         self.binary(Binary::Max, other)

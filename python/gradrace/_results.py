@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ._torch import Network
 
 # Columns that stay text even where they look like numbers.
-_TEXT = {"optim", "name", "parameter", "problem", "hidden", "data"}
+_TEXT = {"optim", "name", "parameter", "problem", "hidden", "model", "data"}
 
 
 def _cell(text: str) -> object:
@@ -110,7 +110,7 @@ class Run(_Folder):
             f", {word} accuracy {last[key]:.2%}"
             for word, key in [("validation", "val_accuracy"), ("test", "test_accuracy")]
             if last.get(key) is not None
-        ]
+        ] or [f", {key} {last[key]:.4g}" for key in ("val_loss", "test_loss") if last.get(key)]
         return f"<Run {self.folder.name}: epoch {len(self.metrics)}{''.join(scores)}>"
 
     def _repr_html_(self) -> str:

@@ -1,6 +1,7 @@
 """A model file as a PyTorch module."""
 
 import json
+import re
 from pathlib import Path
 
 import torch
@@ -12,7 +13,8 @@ from ._model_file import read_header
 class Network(nn.Module):
     """Takes images as [count, ...], with pixels from 0 to 1 or from 0 to 255, and gives logits.
 
-    Output `i` is the label `first_label + i`. The layers are `l1`, `l2` and so on, as in the file.
+    Output `i` is the label `first_label + i`. An autoencoder's are the pixels, before a sigmoid.
+    The layers with weights are `l1`, `l2` and so on, as in the file.
     """
 
     def __init__(self, path: Path) -> None:
@@ -31,10 +33,21 @@ class Network(nn.Module):
             values = torch.frombuffer(stored[low:high], dtype=torch.float32)
             return values.reshape(header[name]["shape"]).clone()
 
-        for number in range(1, len(header) // 2 + 1):
-            outputs, inputs = header[f"l{number}.weight"]["shape"]
+        # Formats 1 and 2 have only dense layers, and do not list them.
+        dense = "-".join(str(header[f"l{n}.bias"]["shape"][0]) for n in range(1, len(header) // 2))
+        self.layers: list[str] = re.findall(r"[a-z]*\d[\w.]*", about.get("model", dense))
+        self.size = int(about["height"]), int(about["width"])
+        weighted = [layer for layer in self.layers if layer[:4] not in ("pool", "drop")]
+        for number, layer in enumerate([*weighted, "last"], 1):
+            outputs, inputs, *kernel = header[f"l{number}.weight"]["shape"]
+            padding = "same" if layer.endswith("same") else "valid"
             # On no device, so that it draws no random numbers from the caller's generator.
-            self.add_module(f"l{number}", nn.Linear(inputs, outputs, device="meta"))
+            self.add_module(
+                f"l{number}",
+                nn.Conv2d(inputs, outputs, kernel[0], padding=padding, device="meta")
+                if kernel
+                else nn.Linear(inputs, outputs, device="meta"),
+            )
         self.load_state_dict({name: tensor(name) for name in header}, assign=True)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
@@ -46,11 +59,17 @@ class Network(nn.Module):
                 "give pixels from 0 to 1, or from 0 to 255"
             )
         x = torch.where((x > 1.5).any(), x / 255, x)
-        x = (x - self.mean) / self.std
-        *hidden, last = self.children()
-        for layer in hidden:
-            x = getattr(torch, self.activation)(layer(x))
-        logits: torch.Tensor = last(x)
+        x = ((x - self.mean) / self.std).unflatten(1, (1, *self.size))
+        weighted = self.children()
+        for layer in self.layers:
+            if layer.startswith("pool"):
+                x = nn.functional.max_pool2d(x, int(layer[4:]))
+            elif layer.startswith("drop"):
+                x = nn.functional.dropout(x, float(layer[4:]), self.training)
+            else:
+                x = next(weighted)(x if layer.startswith("conv") else x.flatten(1))
+                x = getattr(torch, self.activation)(x)
+        logits: torch.Tensor = next(weighted)(x.flatten(1))
         return logits
 
     def extra_repr(self) -> str:

@@ -1,53 +1,56 @@
 //! A model with all that it takes to use it.
 
-use super::finding::Finding;
+use super::calibration::Calibration;
 use super::prediction::{Prediction, predict};
-use super::usage::{Assumptions, Orientation, Witness};
-use crate::data::{Classes, Images, Normalization, Profile, mnist_sample};
+use super::usage::{Assumptions, CalibrationSet, Orientation};
+use crate::data::{Images, Normalization, Profile, mnist_sample};
+use crate::engine::standardised;
 use crate::error::{At, Error, Result, fail, refuse};
-use crate::model::{Description, Mlp, ModelFile, Weights};
+use crate::model::{Description, ModelFile, Network, Weights, read_floats};
 use burn::tensor::Device;
+use burn::tensor::activation::sigmoid;
 use std::path::Path;
 use std::sync::Arc;
 
 /// A model that scores less on MNIST may have been trained on other digits, framed in another way.
 const KNOWS_MNIST: f64 = 0.88;
 
+/// A trained model with all that it takes to use it.
 pub struct Classifier {
     /// For upright images, however the file has them.
     pub weights: Weights,
     /// Its profile is the best one known, and `None` only if nothing at all is.
     pub description: Description,
     /// What the description rests on, if the file had none.
-    pub finding: Option<Finding>,
+    pub calibration: Option<Calibration>,
 }
 
 impl Classifier {
     /// Reads the model at `path`. If the file does not describe itself, what `assume` leaves open is
-    /// worked out on MNIST and on the `witnesses`, which are asked for only then.
+    /// worked out on MNIST and on the `sets`, which are asked for only then.
     ///
     /// # Errors
     /// [`Error::Undecided`], [`Error::Unsettled`] or [`Error::Undescribed`] if `assume` has to say more.
     pub fn load(
         path: &Path,
         assume: &Assumptions,
-        witnesses: impl FnOnce() -> Result<Vec<Witness>>,
+        sets: impl FnOnce() -> Result<Vec<CalibrationSet>>,
     ) -> Result<Self> {
         let ModelFile { mut weights, description } =
             ModelFile::read_in_order(path, assume.order())?;
-        let (description, finding) = match description {
+        let (description, calibration) = match description {
             Some(description) => (completed(description, assume, path)?, None),
             None => {
-                let witnesses = [witnesses()?, vec![Witness::mnist()]].concat();
-                let finding = assume.work_out(path, &weights, Normalization::MNIST, &witnesses)?;
-                (described_by(&finding, &weights, path)?, Some(finding))
+                let sets = [sets()?, vec![CalibrationSet::mnist()]].concat();
+                let calibration = assume.work_out(path, &weights, Normalization::MNIST, &sets)?;
+                (described_by(&calibration, &weights, path)?, Some(calibration))
             }
         };
-        let orientation = finding.as_ref().map(|finding| finding.usage.orientation);
+        let orientation = calibration.as_ref().map(|calibration| calibration.usage.orientation);
         if orientation.or(assume.orientation) == Some(Orientation::Sideways) {
             weights.turn_upright()?;
         }
-        Ok(Self { weights, description, finding })
+        Ok(Self { weights, description, calibration })
     }
 
     /// The label of each image as it stands. [`prepare`](Self::prepare) makes images fit for that.
@@ -61,7 +64,7 @@ impl Classifier {
 
     pub(super) fn require_size(&self, found: [usize; 2]) -> Result<()> {
         let size = self.description.size;
-        // With no witness, a bare file tells its number of inputs, but not their shape.
+        // With no set, a bare file tells its number of inputs, but not their shape.
         if found != size
             && !(self.description.profile.is_none() && found[0] * found[1] == size[0] * size[1])
         {
@@ -78,13 +81,24 @@ impl Classifier {
 
     pub(super) fn run(&self, images: Arc<Images>) -> Result<Vec<Prediction>> {
         self.require_size(images.size)?;
-        let Description { activation, normalization, classes, .. } = self.description;
-        predict(
-            &Mlp::new(&self.weights, activation, &Device::flex()),
-            normalization,
-            classes,
+        predict(&self.weights, &self.description, images)
+    }
+
+    /// What an autoencoder makes of `images`. Fails for another kind of model or size of image.
+    pub fn reconstruct(&self, images: &Images) -> Result<Images> {
+        self.require_size(images.size)?;
+        let (own, device) = (&self.description, Device::flex());
+        if own.task.has_accuracy() {
+            refuse!("only an autoencoder gives images back");
+        }
+        let network = Network::new(own.architecture()?.into(), &self.weights, &device);
+        let shades = read_floats(sigmoid(network.forward(standardised(
             images,
-        )
+            own.normalization,
+            &device,
+        ))))?;
+        let pixels = shades.into_iter().map(|shade| (255.0 * shade).round() as u8).collect();
+        Ok(Images { pixels, ..images.clone() })
     }
 }
 
@@ -110,17 +124,17 @@ fn completed(own: Description, assume: &Assumptions, path: &Path) -> Result<Desc
 }
 
 fn described_by(
-    Finding { usage, evidence, open }: &Finding,
+    Calibration { usage, evidence, open }: &Calibration,
     weights: &Weights,
     path: &Path,
 ) -> Result<Description> {
     if evidence.is_none() && !open.is_empty() {
         return Err(Error::Undescribed { path: path.into(), open: open.clone() });
     }
-    let widths = weights.widths();
-    let (inputs, side) = (widths[0], widths[0].isqrt());
+    let inputs = weights.widths()[0];
+    let side = inputs.isqrt();
     let profile = evidence.as_ref().map(|evidence| {
-        let Witness { images, normalization, .. } = &evidence.witness;
+        let CalibrationSet { images, normalization, .. } = &evidence.set;
         if *normalization == Normalization::MNIST && evidence.accuracy < KNOWS_MNIST {
             Profile::implied_by(*normalization)
         } else {
@@ -132,19 +146,16 @@ fn described_by(
         (usage.orientation == Orientation::Sideways)
             .then(|| Profile::implied_by(Normalization::MNIST))
     };
-    let (outputs, names) =
-        (widths[widths.len() - 1], evidence.as_ref().map(|own| own.witness.names.clone()));
-    let classes = Classes::starting_at(usage.first_label, outputs);
+    let size = match evidence {
+        Some(evidence) => evidence.set.images.size,
+        None if side * side == inputs => [side, side],
+        None => [1, inputs],
+    };
+    let bare = usage.description(weights, size).at(path)?;
+    let names = evidence.as_ref().map(|own| own.set.names.clone());
     Ok(Description {
-        activation: usage.activation.unwrap_or_default(),
-        normalization: usage.normalization,
-        size: match evidence {
-            Some(evidence) => evidence.witness.images.size,
-            None if side * side == inputs => [side, side],
-            None => [1, inputs],
-        },
-        classes: classes.ok_or("its outputs go past label 255").at(path)?,
-        names: names.filter(|names| names.len() == outputs).unwrap_or_default(),
+        names: names.filter(|names| names.len() == bare.classes.count()).unwrap_or_default(),
         profile: profile.or_else(of_emnist).map(Arc::new),
+        ..bare
     })
 }

@@ -3,16 +3,20 @@
 use super::classifier::Classifier;
 use super::input::{Strictness, unlike};
 use super::prediction::Prediction;
-use crate::data::{Classes, Contents, Images, Turn, chance_accuracy, is_at_chance};
+use crate::data::{Classes, Contents, Images, Turn, chance_accuracy};
 use crate::error::{Error, Result, fail};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::sync::Arc;
 
-#[derive(Debug, Serialize)]
+/// A model's score on some images. For an autoencoder, all that is about labels is empty.
+#[derive(Debug, Default, Serialize)]
 pub struct Evaluation {
-    pub accuracy: f64,
+    /// The fraction that get the right label.
+    pub accuracy: Option<f64>,
+    /// The mean loss.
     pub loss: f64,
+    /// The number of images.
     pub count: usize,
     /// The labels that the rows and columns of `confusion` stand for.
     pub labels: Vec<u8>,
@@ -23,10 +27,11 @@ pub struct Evaluation {
     pub confusion: Vec<Vec<usize>>,
     /// Empty for a label that no image has.
     pub accuracy_by_class: Vec<Option<f64>>,
-    /// Whether the accuracy is no better than that of always answering the most common label.
+    /// Whether the model does no better than one that gives every image the same answer.
     pub at_chance: bool,
     /// How many of the images are nothing like the training images. They are scored all the same.
     pub unlike: usize,
+    /// One for each image.
     #[serde(skip)]
     pub predictions: Vec<Prediction>,
 }
@@ -55,7 +60,10 @@ impl Classifier {
     /// If the model does not know a class by its name.
     pub fn labelled(&self, mut contents: Contents) -> Result<Images> {
         let classes = self.description.classes;
-        if self.finding.is_some()
+        if !self.description.task.has_accuracy() {
+            return Ok(contents.images);
+        }
+        if self.calibration.is_some()
             && self.description.names.is_empty()
             && contents.names.len() == classes.count()
         {
@@ -74,20 +82,23 @@ impl Classifier {
     /// has them checked and they are as a whole nothing like the training images.
     pub fn evaluate(&self, images: &Arc<Images>, strictness: Strictness) -> Result<Evaluation> {
         let (classes, found) = (self.description.classes, Classes::of(&images.labels));
+        if !self.description.task.has_accuracy() {
+            return Ok(self.summed(self.predict(Images::clone(images))?, None, images));
+        }
         if !images.is_labelled() {
             fail!("it has no labels, so it cannot be scored, only predicted");
         }
         if !classes.contains(found) {
             let problem =
                 format!("the model knows the labels {classes}, but these images have {found}");
-            return Err(if self.finding.is_some() {
+            return Err(if self.calibration.is_some() {
                 Error::Labels(problem)
             } else {
                 Error::Failed(problem)
             });
         }
         let predictions = self.run(images.clone())?;
-        let (count, accuracy) = (predictions.len(), accuracy(&predictions, &images.labels));
+        let accuracy = accuracy(&predictions, &images.labels);
         if strictness == Strictness::Checked {
             self.require_fit(images, accuracy)?;
         }
@@ -106,18 +117,27 @@ impl Classifier {
                 .filter(|share| share.is_finite())
         };
         Ok(Evaluation {
-            accuracy,
-            loss: predictions.iter().map(|prediction| f64::from(prediction.loss)).sum::<f64>()
-                / count as f64,
-            count,
             labels: (classes.first..=classes.last).collect(),
             names: self.description.names.to_vec(),
             accuracy_by_class: confusion.iter().enumerate().map(of_class).collect(),
             confusion,
-            at_chance: is_at_chance(accuracy, images.labels.iter().copied()),
+
             unlike: images.pixels.par_chunks(images.area()).filter(is_unlike).count(),
-            predictions,
+            ..self.summed(predictions, Some(accuracy), images)
         })
+    }
+
+    fn summed(
+        &self,
+        predictions: Vec<Prediction>,
+        accuracy: Option<f64>,
+        images: &Images,
+    ) -> Evaluation {
+        let count = predictions.len();
+        let loss = predictions.iter().map(|own| f64::from(own.loss)).sum::<f64>() / count as f64;
+        let chance = self.description.task.chance(images, &Vec::from_iter(0..count));
+        let at_chance = !chance.is_beaten_by(Some(loss), accuracy);
+        Evaluation { accuracy, loss, count, at_chance, predictions, ..Evaluation::default() }
     }
 
     fn require_fit(&self, images: &Images, score: f64) -> Result<()> {

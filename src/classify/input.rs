@@ -24,6 +24,7 @@ pub enum Strictness {
 /// Images that a model can be asked about.
 #[derive(Debug)]
 pub struct Prepared {
+    /// The images.
     pub images: Images,
     /// The index of each among those that were given.
     pub indices: Vec<usize>,
@@ -79,9 +80,11 @@ impl Classifier {
                 refused: Vec::new(),
             });
         };
-        let trial = prepared(images.sample(TRIED_FIRST), profile);
-        if let Some((_, cause)) =
-            trial.refused.first().filter(|_| trial.refused.len() > trial.indices.len().max(1))
+        let candidate = prepared(images.sample(TRIED_FIRST), profile);
+        if let Some((_, cause)) = candidate
+            .refused
+            .first()
+            .filter(|_| candidate.refused.len() > candidate.indices.len().max(1))
         {
             return Err(Error::Unlike(format!(
                 "most of its images do not look like the training images, and cannot be brought to their form. Of the first: {cause}"

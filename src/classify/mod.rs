@@ -1,16 +1,17 @@
 //! A saved model at work on images.
 
+mod calibration;
+mod candidate;
 mod classifier;
 mod evaluation;
-mod finding;
+mod init;
 mod input;
 mod prediction;
-mod trial;
 mod usage;
 
+pub use calibration::{Calibration, Evidence};
 pub use classifier::Classifier;
 pub use evaluation::Evaluation;
-pub use finding::{Evidence, Finding};
 pub use input::{Prepared, Strictness};
 pub use prediction::Prediction;
-pub use usage::{Assumptions, Orientation, Usage, Witness};
+pub use usage::{Assumptions, CalibrationSet, Orientation, Usage};

@@ -1,34 +1,39 @@
 //! What a model file may leave unsaid, and the images that can show it.
 
-use crate::data::{Images, Normalization, mnist_sample};
-use crate::model::{Activation, Order};
+use crate::data::{Classes, Images, Normalization, mnist_sample};
+use crate::error::{Error, Result};
+use crate::model::{Activation, Description, Layers, Order, Weights};
+use crate::task::Task;
 use std::sync::Arc;
 
 /// The most images that a way is tried on.
 const TRIED: usize = 2000;
 
 /// Which way up a model takes its images.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Orientation {
+    /// As people see them.
     #[default]
     Upright,
     /// With rows and columns swapped, as torchvision leaves EMNIST.
     Sideways,
 }
 
-impl std::fmt::Display for Orientation {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(["upright", "sideways"][*self as usize])
-    }
-}
+crate::text::named_by_serde!(Orientation);
 
 /// What the caller knows of a model file. The rest is worked out.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Assumptions {
+    /// What follows each hidden layer.
     pub activation: Option<Activation>,
+    /// What was subtracted from pixels from 0 to 1.
     pub mean: Option<f64>,
+    /// What they were then divided by.
     pub std: Option<f64>,
+    /// The label of the first output.
     pub first_label: Option<u8>,
+    /// Which way up the model takes its images.
     pub orientation: Option<Orientation>,
     /// The layers' names, from the input on.
     pub layers: Option<Vec<String>>,
@@ -39,12 +44,31 @@ pub struct Assumptions {
 pub struct Usage {
     /// `None` with no hidden layer.
     pub activation: Option<Activation>,
+    /// What pixels are standardised by.
     pub normalization: Normalization,
+    /// The label of the first output.
     pub first_label: u8,
+    /// Which way up the model takes its images.
     pub orientation: Orientation,
 }
 
 impl Usage {
+    /// Of the dense `weights` used in this way, on images of `size`.
+    pub(super) fn description(&self, weights: &Weights, size: [usize; 2]) -> Result<Description> {
+        let widths = weights.widths();
+        let classes = Classes::starting_at(self.first_label, widths[widths.len() - 1]);
+        Ok(Description {
+            layers: Layers::dense(&widths[1..widths.len() - 1])?,
+            activation: self.activation.unwrap_or_default(),
+            task: Task::Classify,
+            normalization: self.normalization,
+            size,
+            classes: classes.ok_or(Error::Failed("its outputs go past label 255".into()))?,
+            names: Arc::default(),
+            profile: None,
+        })
+    }
+
     /// Each of [`Assumptions`]' fields that it takes to ask for this, with its value.
     pub fn settings(&self) -> Vec<(&'static str, String)> {
         let Normalization { mean, std } = self.normalization;
@@ -64,9 +88,10 @@ impl Usage {
 
 /// Labelled images that a model may have been trained on.
 #[derive(Clone, Debug)]
-pub struct Witness {
+pub struct CalibrationSet {
     /// How to speak of them.
     pub name: String,
+    /// What pixels are standardised by.
     pub normalization: Normalization,
     /// A sample of them.
     pub images: Arc<Images>,
@@ -74,12 +99,14 @@ pub struct Witness {
     pub names: Arc<[String]>,
 }
 
-impl Witness {
+impl CalibrationSet {
+    /// From a sample of `images`.
     pub fn new(name: String, images: &Images) -> Self {
         let normalization = Normalization::of(&images.pixels);
         Self { name, normalization, images: Arc::new(images.sample(TRIED)), names: Arc::default() }
     }
 
+    /// A sample of MNIST's training set.
     pub fn mnist() -> Self {
         let (name, images) = ("MNIST's training set".into(), Arc::new(mnist_sample(TRIED)));
         Self { name, normalization: Normalization::MNIST, images, names: Arc::default() }

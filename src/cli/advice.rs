@@ -49,7 +49,7 @@ pub fn message(error: &Error) -> String {
             "name its training images with --trained-on, or scale the whole picture with --as-is"
         }
         Error::Labels(_) => "--first-label says which label its first output stands for",
-        Error::Memory { .. } => "use a smaller --hidden",
+        Error::Memory { .. } => "make that layer smaller with --model or --hidden",
         Error::Device(error) => for_device(error),
         Error::Store(error) => for_store(error),
         _ => "",
@@ -67,7 +67,7 @@ fn for_device(error: &DeviceError) -> &'static str {
         DeviceError::RuleChanges { .. } => "use --backend cpu, or --reference",
         DeviceError::CannotOpen { .. } => "try another --device, or --backend cpu",
         DeviceError::NotBuilt => "use --backend cpu",
-        _ => "try a smaller --hidden or --batch-size, or --backend cpu",
+        _ => "try a smaller --model, --hidden or --batch-size, or --backend cpu",
     }
 }
 
@@ -94,7 +94,7 @@ fn for_store(error: &StoreError) -> &'static str {
     }
 }
 
-/// 2 for wrong usage, and 1 for a sound request that failed.
+/// 2 for wrong usage, and 1 for a valid request that failed.
 pub fn status(error: &Error) -> ExitCode {
     let is_usage = matches!(
         error,

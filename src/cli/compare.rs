@@ -3,14 +3,15 @@
 use super::compute::{Compute, Work};
 use super::options::Training;
 use super::output::{argument, note, say, say_json};
-use super::progress::Progress;
+use super::progress::ProgressView;
 use super::report;
 use super::signals::{INTERRUPTED, stop_flag};
-use gradrace::compare::{Comparison, DEFAULT_TRIALS, Handout, Range, Request, Tuning, Vary};
+use gradrace::compare::{Comparison, DEFAULT_TRIALS, JobFile, Range, Request, Tuning, Vary};
 use gradrace::data::Data;
 use gradrace::device::{Arithmetic, Backend};
 use gradrace::optim::Spec;
 use gradrace::report::shell_line;
+use gradrace::train::Metric;
 use gradrace::{At, Error, Result, store};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -29,7 +30,7 @@ Examples:
 pub struct Args {
     /// An optimizer, as below, or `all`; repeat it for each [default: adagrad adadelta adam]
     #[arg(long, value_name = "SPEC")]
-    optim: Vec<Entry>,
+    optim: Vec<OptimArgument>,
     /// Runs of each optimizer, with seeds counting up from --seed [default: 10]
     #[arg(long, value_name = "N")]
     seeds: Option<u64>,
@@ -42,12 +43,15 @@ pub struct Args {
     /// Where --tune looks for a key, in place of the rule's own range; repeat it for each
     #[arg(long, value_name = "[OPTIM:]KEY=LOW..HIGH")]
     range: Vec<Range>,
-    /// Run a grid over an optimizer's key, or over a training setting such as batch-size, hidden
-    /// (50,500x300) or data; repeat it for each axis
+    /// Run a grid over an optimizer's key, or over a training setting such as batch-size, model,
+    /// hidden (50,500x300) or data; repeat it for each axis
     #[arg(long, value_name = "KEY=A,B,...")]
     vary: Vec<Vary>,
-    /// The validation accuracy to time the runs to [default: from the results]
-    #[arg(long, value_name = "FRACTION")]
+    /// What to compare by [default: accuracy, or loss for an autoencoder]
+    #[arg(long, value_name = "NAME", value_parser = super::model::one_of::<Metric>(report::METRICS))]
+    metric: Option<Metric>,
+    /// The metric's value on validation to time the runs to [default: from the results]
+    #[arg(long, value_name = "X")]
     target: Option<f64>,
     /// Print the runs that can start now as shell commands, and train nothing
     #[arg(long)]
@@ -69,12 +73,12 @@ pub struct Args {
 
 /// What one `--optim` names.
 #[derive(Clone)]
-enum Entry {
+enum OptimArgument {
     One(Spec),
     All,
 }
 
-impl std::str::FromStr for Entry {
+impl std::str::FromStr for OptimArgument {
     type Err = gradrace::optim::Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -86,8 +90,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let stop = stop_flag()?;
     let stored = args.out.as_deref().map(Comparison::read).transpose()?.flatten();
     let request = args.over(stored.as_ref().map(Comparison::request))?;
+    let first = request.first_settings()?;
     let work = Work {
-        settings: &request.settings,
+        settings: &first,
         runs: request.runs(),
         recorded: stored.as_ref().map(|stored| &stored.request().settings.source),
         began_on: stored.as_ref().and_then(Comparison::arithmetic),
@@ -101,13 +106,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
             stored.as_ref().is_none_or(|stored| stored.request() == comparison.request());
         let asked = if is_stored { Vec::new() } else { comparison.request().arguments() };
         let again = args.command(asked, arithmetic, &folder);
-        return args.print_plan(&comparison.hand_out(&folder, args.lines)?, arithmetic, &again);
+        return args.print_plan(&comparison.write_jobs(&folder, args.lines)?, arithmetic, &again);
     }
     args.compute.run(&work, |trainer, hardware| {
-        trainer.check(&request.settings)?;
+        trainer.check(&first)?;
         let (comparison, folder) = args.place(&request, &trainer.data, trainer.arithmetic())?;
         note!("{hardware}");
-        let progress = Progress::default();
+        let progress = ProgressView::new(comparison.metric());
         let results = comparison.run(&folder, trainer, &stop, |event| progress.show(event))?;
         drop(progress);
         let Some(results) = results else {
@@ -138,7 +143,10 @@ impl Args {
             seeds: self.seeds.unwrap_or(base.seeds),
             tune: self.tuning(base.tune)?,
             vary: Vary::joined(&base.vary, &self.vary),
-            target: self.target.or(base.target),
+            metric: self.metric.or(base.metric),
+            target: self
+                .target
+                .or(base.target.filter(|_| self.metric.is_none_or(|own| Some(own) == base.metric))),
             settings,
         })
     }
@@ -147,11 +155,13 @@ impl Args {
         let is_typed = |name: &&str| {
             self.optim
                 .iter()
-                .any(|entry| matches!(entry, Entry::One(spec) if spec.label() == *name))
+                .any(|entry| matches!(entry, OptimArgument::One(spec) if spec.label() == *name))
         };
         let specs = self.optim.iter().flat_map(|entry| match entry {
-            Entry::One(spec) => vec![Ok(spec.clone())],
-            Entry::All => Spec::names().filter(|name| !is_typed(name)).map(str::parse).collect(),
+            OptimArgument::One(spec) => vec![Ok(spec.clone())],
+            OptimArgument::All => {
+                Spec::names().filter(|name| !is_typed(name)).map(str::parse).collect()
+            }
         });
         Ok(specs.collect::<Result<_, _>>()?)
     }
@@ -208,7 +218,7 @@ impl Args {
 
     fn print_plan(
         &self,
-        handout: &Handout,
+        job_file: &JobFile,
         arithmetic: Arithmetic,
         again: &str,
     ) -> Result<ExitCode> {
@@ -216,16 +226,16 @@ impl Args {
         // On the CPU, one thread is the default for a process among many.
         let hardware =
             self.compute.arguments(arithmetic, (arithmetic.backend != Backend::Wgpu).then_some(1));
-        for part in 1..=handout.parts {
+        for part in 1..=job_file.parts {
             let start =
-                [argument(&program), "work".into(), argument(&handout.file), part.to_string()];
+                [argument(&program), "work".into(), argument(&job_file.file), part.to_string()];
             let line = shell_line(start.iter().chain(&hardware));
             if line.contains(['\n', '\r', char::REPLACEMENT_CHARACTER]) {
                 return Err(Error::Usage("a path holds a line break or is not UTF-8, so its command cannot be one line; rename it".into()));
             }
             say!("{line}");
         }
-        match (handout.runs, handout.later) {
+        match (job_file.runs, job_file.later) {
             (0, _) => note!("No runs are left. To collect them: {again}"),
             (count, 0) => note!(
                 "{count} runs can start now. When they have ended, collect them with: {again}"

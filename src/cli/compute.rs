@@ -1,27 +1,18 @@
 //! The options that choose the hardware.
 
 use super::output::note;
-use clap::ValueEnum;
+
 use gradrace::data::{Data, Source};
 use gradrace::device::{self, Arithmetic, Backend, Choice, Hardware};
 use gradrace::train::{Settings, Trainer};
 use gradrace::{Error, Result, store};
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum BackendChoice {
-    #[default]
-    Auto,
-    Cpu,
-    Wgpu,
-    Ndarray,
-}
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "Hardware")]
 pub struct Compute {
     /// `auto` takes whichever will finish first, or the one that the work began on
-    #[arg(long, value_name = "NAME", default_value = "auto")]
-    backend: BackendChoice,
+    #[arg(long, value_name = "NAME", default_value = "auto", value_parser = ["auto", "cpu", "wgpu", "ndarray"])]
+    backend: String,
     /// The wgpu adapter, as `gradrace devices` numbers them
     #[arg(long, value_name = "N")]
     device: Option<usize>,
@@ -57,13 +48,9 @@ impl Work<'_> {
 impl Compute {
     /// The backend, unless `auto` has yet to choose it.
     fn fixed(&self, work: &Work) -> Option<Backend> {
-        match self.backend {
-            BackendChoice::Auto if self.device.is_some() => Some(Backend::Wgpu),
-            BackendChoice::Auto => work.began_on.map(|began| began.backend),
-            BackendChoice::Cpu => Some(Backend::Cpu),
-            BackendChoice::Wgpu => Some(Backend::Wgpu),
-            BackendChoice::Ndarray => Some(Backend::Ndarray),
-        }
+        let implied =
+            self.device.map(|_| Backend::Wgpu).or(work.began_on.map(|began| began.backend));
+        self.backend.parse().ok().or(implied)
     }
 
     fn on(&self, backend: Backend, work: &Work) -> Arithmetic {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gradrace eval checkpoints/adadelta-seed0 --out pictures")]
 pub struct Args {
-    /// Draw the confusion matrix, the worst mistakes and the first layer's weights here
+    /// Draw the first layer's weights here, and the mistakes or an autoencoder's reconstructions
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print one JSON object
@@ -59,23 +59,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     if evaluation.at_chance {
         note!(
-            "warning: the model is at chance: it does no better than always answering the most common label"
+            "warning: the model is at chance: it does no better than giving every image the same answer"
         );
     }
     if args.json {
         say_json(&evaluation);
     } else {
+        let accuracy = evaluation.accuracy.map(|own| format!("accuracy {}, ", percent(own)));
         say!(
-            "accuracy {}, loss {:.4} on {} images of {name}\n",
-            percent(evaluation.accuracy),
+            "{}loss {:.4} on {} images of {name}",
+            accuracy.as_deref().unwrap_or(""),
             evaluation.loss,
-            evaluation.count,
+            evaluation.count
         );
-        say!("{}", confusion_table(&evaluation).terminal());
+        accuracy.inspect(|_| say!("\n{}", confusion_table(&evaluation).terminal()));
     }
     if let Some(folder) = args.out {
-        note_diverted(write_evaluation(model, &images, &evaluation, &folder)?);
-        note!("confusion.svg, mistakes.svg and weights.svg are in {}", folder.display());
+        let (names, diverted) = write_evaluation(model, &images, &evaluation, &folder)?;
+        note_diverted(diverted);
+        note!("{} has {}", folder.display(), names.join(", "));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -5,7 +5,7 @@ mod compare;
 mod compute;
 mod devices;
 mod eval;
-mod init;
+
 mod landscape;
 mod model;
 mod options;

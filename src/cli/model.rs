@@ -4,7 +4,9 @@ use super::advice::flags;
 use super::output::note;
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use gradrace::classify::{Assumptions, Classifier, Finding, Orientation, Strictness, Witness};
+use gradrace::classify::{
+    Assumptions, Calibration, CalibrationSet, Classifier, Orientation, Strictness,
+};
 use gradrace::data::{Contents, LabelColumn, Reader, Reading};
 use gradrace::model::Activation;
 use gradrace::report::percent;
@@ -14,29 +16,12 @@ use std::path::{Path, PathBuf};
 
 const FOR_PYTORCH: &str = "For PyTorch's files";
 
-/// Gives help and completions their names.
-pub fn activations() -> impl TypedValueParser<Value = Activation> {
-    PossibleValuesParser::new(["tanh", "relu", "sigmoid"])
-        .try_map(|name| name.parse::<Activation>())
-}
-
-fn orientations() -> impl TypedValueParser<Value = Orientation> {
-    let parse =
-        |name: String| if name == "upright" { Orientation::Upright } else { Orientation::Sideways };
-    PossibleValuesParser::new(["upright", "sideways"]).map(parse)
-}
-
-#[derive(clap::Args)]
-pub struct TableOptions {
-    /// A table's label: first, last, a header's name, or a number from 1
-    #[arg(long, value_name = "COLUMN", help_heading = "Data")]
-    label_column: Option<String>,
-}
-
-impl TableOptions {
-    pub fn label_column(&self) -> Option<LabelColumn> {
-        self.label_column.clone().map(LabelColumn)
-    }
+/// A parser that gives help and completions the `names` of a type's values.
+pub fn one_of<T>(names: &[&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: std::str::FromStr<Err = Error> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names.to_vec()).try_map(|name| name.parse::<T>())
 }
 
 #[derive(clap::Args)]
@@ -45,7 +30,7 @@ pub struct ArrangementOptions {
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = FOR_PYTORCH)]
     layers: Option<Vec<String>>,
     /// How the model takes its images; torchvision leaves EMNIST's sideways
-    #[arg(long, value_name = "WAY", value_parser = orientations(), help_heading = FOR_PYTORCH)]
+    #[arg(long, value_name = "WAY", value_parser = one_of::<Orientation>(&["upright", "sideways"]), help_heading = FOR_PYTORCH)]
     orientation: Option<Orientation>,
 }
 
@@ -63,13 +48,14 @@ pub struct ModelOptions {
     /// Take the pixels as they are, even if they look nothing like the training images
     #[arg(long)]
     as_is: bool,
-    #[command(flatten)]
-    table: TableOptions,
+    /// A table's label: first, last, a header's name, or a number from 1
+    #[arg(long, value_name = "COLUMN", help_heading = "Data")]
+    label_column: Option<String>,
     /// Labelled images like those it was trained on, to work out the rest from [default: MNIST]
     #[arg(long, value_name = "PATH", help_heading = FOR_PYTORCH)]
     trained_on: Option<PathBuf>,
     /// The activation after each hidden layer
-    #[arg(long, value_name = "NAME", value_parser = activations(), help_heading = FOR_PYTORCH)]
+    #[arg(long, value_name = "NAME", value_parser = one_of::<Activation>(&["tanh", "relu", "sigmoid"]), help_heading = FOR_PYTORCH)]
     activation: Option<Activation>,
     /// The mean that pixels from 0 to 1 were standardised by
     #[arg(long, value_name = "X", allow_hyphen_values = true, help_heading = FOR_PYTORCH)]
@@ -126,7 +112,7 @@ impl ModelOptions {
             )));
         }
         let (label_column, Self { activation, mean, std, first_label, .. }) =
-            (self.table.label_column(), self);
+            (self.label_column.clone().map(LabelColumn), self);
         let typed = Assumptions {
             activation: *activation,
             mean: *mean,
@@ -134,27 +120,28 @@ impl ModelOptions {
             first_label: *first_label,
             ..Assumptions::default()
         };
-        let witness = |data: &Path| {
+        let set = |data: &Path| {
             let reader = Reader { label_column: label_column.as_ref(), ..Reader::default() };
             let (mut contents, part) = reader.for_studying(data)?;
             contents.relabel(&[]).at(data)?;
-            let witness = Witness::new(part_name(data, part), &contents.images);
-            Ok(Witness { names: contents.names.into(), ..witness })
+            let set = CalibrationSet::new(part_name(data, part), &contents.images);
+            Ok(CalibrationSet { names: contents.names.into(), ..set })
         };
         // A pipe can be read only once.
         let scored = scored.filter(|path| path.is_dir() || path.is_file());
-        let witnesses = || self.trained_on.as_deref().or(scored).into_iter().map(witness).collect();
-        let model = Classifier::load(&path, &self.arrangement.over(typed), witnesses)?;
-        if self.trained_on.is_some() && model.finding.is_none() {
+        let sets = || self.trained_on.as_deref().or(scored).into_iter().map(set).collect();
+        let model = Classifier::load(&path, &self.arrangement.over(typed), sets)?;
+        if self.trained_on.is_some() && model.calibration.is_none() {
             return Err(Error::Usage(format!(
                 "{} describes itself; --trained-on is for PyTorch's files",
                 path.display()
             )));
         }
-        model.finding.iter().for_each(|finding| note_finding(&path, finding));
+        model.calibration.iter().for_each(|calibration| note_calibration(&path, calibration));
 
-        let run =
-            path.parent().filter(|folder| model.finding.is_none() && store::Record::is_in(folder));
+        let run = path
+            .parent()
+            .filter(|folder| model.calibration.is_none() && store::Record::is_in(folder));
         let record = run.map(store::Record::read).transpose()?;
         let may_be_sideways = self.arrangement.orientation.is_none()
             && record.as_ref().is_some_and(|record| record.settings().source.may_be_sideways());
@@ -179,7 +166,7 @@ pub fn note_reading(path: &Path, contents: &Contents) {
 }
 
 /// Says what was taken for a file that does not describe itself, and on what grounds.
-pub fn note_finding(path: &Path, Finding { usage, evidence, open }: &Finding) {
+pub fn note_calibration(path: &Path, Calibration { usage, evidence, open }: &Calibration) {
     let (path, taken) = (path.display(), flags(&usage.settings()));
     let Some(evidence) = evidence else {
         if !open.is_empty() {
@@ -189,7 +176,7 @@ pub fn note_finding(path: &Path, Finding { usage, evidence, open }: &Finding) {
         }
         return;
     };
-    let (images, accuracy) = (&evidence.witness.name, percent(evidence.accuracy));
+    let (images, accuracy) = (&evidence.set.name, percent(evidence.accuracy));
     match &evidence.better {
         Some((better, best)) => note!(
             "warning: with these flags {path} reads {accuracy} of {images}, but {} with {}",

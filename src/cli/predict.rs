@@ -6,7 +6,7 @@ use super::output::{note, say, say_json};
 use gradrace::classify::{Prediction, Prepared};
 use gradrace::data::{EmptyRow, Images};
 use gradrace::picture;
-use gradrace::report::percent;
+use gradrace::report::{csv_line, percent};
 use gradrace::{At, Error, Result};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -27,7 +27,7 @@ pub struct Args {
     /// Print Kaggle's ImageId,Label table
     #[arg(long, conflicts_with = "json")]
     csv: bool,
-    /// Save what the model saw here, as PNG (of a table, the first 100 rows)
+    /// Save what the model saw here, as PNG, and an autoencoder's output (of a table, 100 rows)
     #[arg(long, value_name = "DIR")]
     preview: Option<PathBuf>,
     #[command(flatten)]
@@ -43,7 +43,9 @@ struct Line<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     row: Option<usize>,
     #[serde(flatten)]
-    prediction: Prediction,
+    prediction: Option<Prediction>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    loss: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<&'a str>,
 }
@@ -60,7 +62,10 @@ struct Answers {
 pub fn run(args: Args) -> Result<ExitCode> {
     let loaded = args.model.load(None)?;
     if args.csv {
-        say!("ImageId,Label");
+        say!(
+            "ImageId,{}",
+            if loaded.model.description.task.has_accuracy() { "Label" } else { "Loss" }
+        );
     }
     let (mut status, mut before) = (ExitCode::SUCCESS, 0);
     for (path, later) in args.files.iter().zip((0..args.files.len()).rev()) {
@@ -83,19 +88,26 @@ pub fn run(args: Args) -> Result<ExitCode> {
         };
         let (file, description) = (path.to_string_lossy(), &loaded.model.description);
         for (row, prediction) in answers.found {
-            let title = description.title(prediction.label);
+            let (answer, sureness) = match description.task.has_accuracy() {
+                true => {
+                    (description.title(prediction.label), percent(prediction.probability.into()))
+                }
+                false => {
+                    (format!("{:.4}", prediction.loss), "the loss of its reconstruction".into())
+                }
+            };
             if args.csv {
-                say!("{},{}", before + row.unwrap_or(1), csv_cell(&title));
+                say!("{}", csv_line(&[&(before + row.unwrap_or(1)).to_string(), &answer]));
             } else if args.json {
-                say_json(&Line {
-                    file: &file,
-                    row,
-                    prediction,
-                    name: description.name(prediction.label),
-                });
+                let labelled = description.task.has_accuracy().then_some(prediction);
+                let (loss, name) = match labelled {
+                    Some(own) => (None, description.name(own.label)),
+                    None => (Some(prediction.loss), None),
+                };
+                say_json(&Line { file: &file, row, prediction: labelled, loss, name });
             } else {
                 let row = row.map_or(String::new(), |row| format!(" row {row}"));
-                say!("{file}{row}: {title} ({})", percent(prediction.probability.into()));
+                say!("{file}{row}: {answer} ({sureness})");
             }
         }
         before += answers.places;
@@ -104,17 +116,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
     Ok(status)
-}
-
-/// Quoted where it must be, and never a formula to a spreadsheet.
-fn csv_cell(text: &str) -> String {
-    let text =
-        if text.starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text.into() };
-    if text.contains([',', '"', '\n', '\r']) {
-        format!("\"{}\"", text.replace('"', "\"\""))
-    } else {
-        text
-    }
 }
 
 /// A pattern for the pictures in `folder`, or in its folders, if it has any.
@@ -141,7 +142,7 @@ impl Args {
         }
         let pixels = model.prepare_picture(&picture::read(path)?, *strictness).at(path)?.into_raw();
         let images = Images { size: model.description.size, pixels, labels: Vec::new() };
-        self.save_preview(&images, 0, path, "")?;
+        self.save_preview(loaded, &images, 0, path, "")?;
         let found = model.predict(images).at(path)?.into_iter().map(|answer| (None, answer));
         Ok(Answers { found: found.collect(), places: 1, is_complete: true })
     }
@@ -188,15 +189,27 @@ impl Args {
             note!("error: {file}: {} more rows get no answer", refused.len() - MOST_ERRORS);
         }
         for (at, &index) in indices.iter().enumerate().take(MOST_PREVIEWS) {
-            self.save_preview(&images, at, path, &format!("-row{}", row(index)))?;
+            self.save_preview(loaded, &images, at, path, &format!("-row{}", row(index)))?;
         }
         let rows = indices.iter().map(|&index| Some(row(index)));
         let found = rows.zip(loaded.model.predict(images).at(path)?).collect();
         Ok(Answers { found, places: count + empty.len(), is_complete: refused.is_empty() })
     }
 
-    fn save_preview(&self, images: &Images, index: usize, path: &Path, suffix: &str) -> Result<()> {
+    fn save_preview(
+        &self,
+        loaded: &Loaded,
+        images: &Images,
+        index: usize,
+        path: &Path,
+        suffix: &str,
+    ) -> Result<()> {
         let name = format!("{}{suffix}", path.file_stem().unwrap_or_default().display());
-        self.preview.iter().try_for_each(|folder| picture::save(images, index, folder, &name))
+        let Some(folder) = &self.preview else { return Ok(()) };
+        if !loaded.model.description.task.has_accuracy() {
+            let rebuilt = loaded.model.reconstruct(&images.select(index..index + 1))?;
+            picture::save(&rebuilt, 0, folder, &format!("{name}-reconstruction"))?;
+        }
+        picture::save(images, index, folder, &name)
     }
 }

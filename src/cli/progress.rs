@@ -4,15 +4,15 @@ use super::advice;
 use super::output::{note, note_diverted, progress_bar};
 use super::standings::Standings;
 use gradrace::compare::Event;
-use gradrace::report::{percent, write_curves};
+use gradrace::report::write_curves;
 use gradrace::store::SavedRun;
+use gradrace::train::Metric;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use std::sync::{Mutex, PoisonError};
 
 const TEMPLATE: &str = "{bar:36} {prefix} {percent}%, {eta} left{msg}";
 
-#[derive(Default)]
-pub struct Progress(Mutex<(Option<Phase>, Standings)>);
+pub struct ProgressView(Mutex<(Option<Phase>, Standings)>);
 
 struct Phase {
     bar: ProgressBar,
@@ -20,7 +20,11 @@ struct Phase {
     runs: usize,
 }
 
-impl Progress {
+impl ProgressView {
+    pub fn new(metric: Metric) -> Self {
+        Self(Mutex::new((None, Standings::new(metric))))
+    }
+
     pub fn show(&self, event: Event) {
         // The numbers are safe either way, and a full disk will stop the next run.
         let drawn =
@@ -49,7 +53,11 @@ impl Progress {
                 bar.set_prefix(format!("{ended}/{runs} runs,"));
                 bar.set_message(standings.lines());
                 if bar.is_hidden() {
-                    note!("{ended}/{runs}  {}; {} left", outcome(run), HumanDuration(bar.eta()));
+                    note!(
+                        "{ended}/{runs}  {}; {} left",
+                        outcome(run, standings.metric),
+                        HumanDuration(bar.eta())
+                    );
                 }
                 bar.suspend(|| {
                     drawn.map_or_else(
@@ -63,11 +71,11 @@ impl Progress {
     }
 }
 
-fn outcome(run: &SavedRun) -> String {
-    let result = match (run.record.diverged_at, run.judged().and_then(|epoch| epoch.val_accuracy)) {
+fn outcome(run: &SavedRun, metric: Metric) -> String {
+    let result = match (run.record.diverged_at, run.best_on_validation(metric)) {
         (Some(epoch), _) => format!("diverged in epoch {epoch}"),
         _ if run.has_failed() => "ended at chance".into(),
-        (None, Some(accuracy)) => format!("validation {}", percent(accuracy)),
+        (None, Some(best)) => format!("{} {}", metric.on("validation"), metric.format(best)),
         (None, None) => "done".into(),
     };
     format!("{} seed {}: {result}", run.record.settings().optim, run.record.settings().seed)

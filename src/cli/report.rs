@@ -1,9 +1,11 @@
 //! `gradrace report`
 
+use super::model::one_of;
 use super::output::{note, note_diverted, say, say_json};
-use gradrace::compare::{Results, Summary, checked_target};
-use gradrace::report::{PAGE, mend_runs, terminal, write_comparison, write_curves};
+use gradrace::compare::{Results, Summary};
+use gradrace::report::{PAGE, terminal, write_comparison, write_curves, write_missing_curves};
 use gradrace::store::{self, MANIFEST, Record, SavedRun};
+use gradrace::train::Metric;
 use gradrace::{Result, StoreError};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -19,17 +21,21 @@ pub struct Args {
     /// Where to write [default: the folder itself if there is one, else a new one under comparisons/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// The validation accuracy to time the runs to [default: the first comparison's, or from the results]
-    #[arg(long, value_name = "FRACTION")]
+    /// What to compare by [default: the first comparison's, or accuracy, or loss for an autoencoder]
+    #[arg(long, value_name = "NAME", value_parser = one_of::<Metric>(METRICS))]
+    metric: Option<Metric>,
+    /// The metric's value on validation to time the runs to [default: the first comparison's, or from the results]
+    #[arg(long, value_name = "X")]
     target: Option<f64>,
     /// Print the summary as one JSON object
     #[arg(long)]
     json: bool,
 }
 
+pub const METRICS: &[&str] = &["accuracy", "loss", "train-loss"];
+
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut results = Results::read(&args.folders)?;
-    results.target = args.target.map(checked_target).transpose()?.or(results.target);
+    let results = Results::read_as(&args.folders, args.metric, args.target)?;
     let out = match (args.out, &args.folders[..]) {
         (Some(out), _) => out,
         (None, [only]) => only.clone(),
@@ -58,7 +64,7 @@ pub fn publish(results: &Results, folder: &Path, json: bool) -> Result<ExitCode>
     let summary = Summary::of(results);
     note_diverted(write_comparison(results, &summary, folder)?);
     if Record::is_in(folder) || folder.join(MANIFEST).exists() {
-        mend_runs(folder)?;
+        write_missing_curves(folder)?;
     }
     if json {
         say_json(&Published { folder: folder.to_string_lossy(), summary: &summary });

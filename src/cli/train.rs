@@ -5,11 +5,11 @@ use super::compute::{Compute, Work};
 use super::options::Training;
 use super::output::{argument, note, note_diverted, progress_bar, say, say_json};
 use super::signals::{INTERRUPTED, stop_flag};
-use gradrace::compare::Comparison;
+
 use gradrace::optim::Spec;
 use gradrace::report::{percent, shell_line, significant, write_curves};
 use gradrace::store::{self, Record, Run, SavedRun};
-use gradrace::train::{Epoch, Status, Trainer, best_epoch};
+use gradrace::train::{Epoch, Metric, Status, Trainer, best_epoch};
 use gradrace::{Error, Result, StoreError};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -20,6 +20,7 @@ use std::sync::atomic::AtomicBool;
 
 Examples:
   gradrace train --optim adam:lr=0.003 --hidden 500,300 --activation relu
+  gradrace train --optim adam --model conv16x5-pool2-conv32x3-pool2-128 --epochs 2
   gradrace train --resume checkpoints/adadelta-seed0 --epochs 100", Spec::help()))]
 pub struct Args {
     /// The optimizer, as below [default: adadelta]
@@ -49,12 +50,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let earlier =
         args.resume.as_ref().or(ensured).map(|folder| Record::read(folder)).transpose()?;
     let resumed = earlier.as_ref().filter(|_| args.resume.is_some()).map(Record::settings);
-    let around = args.out.as_deref().filter(|_| args.ensure).and_then(store::comparison_around);
-    let comparison = around.as_deref().map(Comparison::read).transpose()?.flatten();
-    let begun = earlier
-        .as_ref()
-        .map(Record::settings)
-        .or(comparison.as_ref().map(|own| &own.request().settings));
+    let begun = earlier.as_ref().map(Record::settings);
     let mut settings = args.training.over(resumed.cloned().unwrap_or_default(), begun)?;
     settings.optim = args.training.rated(args.optim.clone().unwrap_or(settings.optim))?;
 
@@ -83,7 +79,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         };
         let Some(run) = run else { return Ok(ExitCode::from(INTERRUPTED)) };
         note!("{hardware}");
-        introduce(run.saved(), trainer);
+        introduce(run.saved(), trainer)?;
         follow(&args, run, trainer, &stop)
     })
 }
@@ -110,10 +106,9 @@ fn follow(args: &Args, mut run: Run, trainer: &Trainer, stop: &AtomicBool) -> Re
         )),
     })?;
     note_diverted(write_curves(saved)?);
-    let chance = saved.history.last().filter(|_| status == Status::Ok);
-    let chance = chance.and_then(|last| last.at_chance(saved.record.settings(), &trainer.data));
+    let at_chance = status == Status::Ok && saved.has_failed();
     if args.json {
-        say_json(&result_json(saved, &folder, chance.is_some()));
+        say_json(&result_json(saved, &folder, at_chance));
     }
     match status {
         Status::Unfinished => {
@@ -125,29 +120,27 @@ fn follow(args: &Args, mut run: Run, trainer: &Trainer, stop: &AtomicBool) -> Re
         Status::Ok if args.json => {}
         Status::Ok => conclude(&saved.history, &folder),
     }
-    if let Some(chance) = chance {
+    if at_chance {
         note!(
-            "warning: the run ended at chance: always answering the most common label scores {}. Try another learning rate or more epochs, and check the labels",
-            percent(chance)
+            "warning: the run ended at chance: it does no better than giving every image the same answer. Try another learning rate or more epochs, and check the data"
         );
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn introduce(run: &SavedRun, trainer: &Trainer) {
+fn introduce(run: &SavedRun, trainer: &Trainer) -> Result<()> {
     let (settings, data) = (run.record.settings(), &trainer.data);
-    let widths: Vec<String> = settings.widths(data).iter().map(usize::to_string).collect();
+
     let [training, validation, test] = data.counts(settings.val_size.unwrap_or_default());
     note!(
         "{} on {}; {training} training, {validation} validation and {test} test images",
         settings.optim,
-        widths.join(" → ")
-            + &if widths.len() > 2 { format!(", {}", settings.activation) } else { String::new() },
+        settings.architecture(data)?,
     );
     let labels = &data.images.labels[..data.train_count];
     let unseen =
         (data.classes.first..=data.classes.last).filter(|label| !labels.contains(label)).count();
-    if unseen > 0 {
+    if unseen > 0 && settings.task.has_accuracy() {
         note!(
             "warning: the labels run from {}, but {unseen} of those have no training image",
             data.classes
@@ -156,6 +149,7 @@ fn introduce(run: &SavedRun, trainer: &Trainer) {
     if !run.history.is_empty() {
         note!("{} of {} epochs are done already", run.history.len(), settings.epochs);
     }
+    Ok(())
 }
 
 fn loss_text(loss: f64) -> String {
@@ -168,7 +162,10 @@ fn epoch_line(epoch: &Epoch, epochs: usize) -> String {
         Some(format!("train loss {}", loss_text(epoch.train_loss))),
         epoch.val_loss.map(|loss| format!("val loss {}", loss_text(loss))),
         epoch.val_accuracy.map(|accuracy| format!("val {}", percent(accuracy))),
-        epoch.test_accuracy.map(|accuracy| format!("test {}", percent(accuracy))),
+        epoch
+            .test_accuracy
+            .map(|accuracy| format!("test {}", percent(accuracy)))
+            .or(epoch.test_loss.map(|loss| format!("test loss {}", loss_text(loss)))),
         Some(format!("{:.3} s", epoch.seconds)),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("  ")
@@ -176,11 +173,16 @@ fn epoch_line(epoch: &Epoch, epochs: usize) -> String {
 
 fn conclude(history: &[Epoch], folder: &Path) {
     let scores = |epoch: &Epoch| {
-        let accuracies = [("validation", epoch.val_accuracy), ("test", epoch.test_accuracy)];
-        let accuracies = accuracies
+        let metric = if epoch.val_accuracy.or(epoch.test_accuracy).is_some() {
+            Metric::Accuracy
+        } else {
+            Metric::Loss
+        };
+        let sets = [("validation", metric.on_validation(epoch)), ("test", metric.on_test(epoch))];
+        let sets = sets
             .into_iter()
-            .filter_map(|(set, accuracy)| Some(format!(", {set} accuracy {}", percent(accuracy?))));
-        format!("training loss {}{}", loss_text(epoch.train_loss), accuracies.collect::<String>())
+            .filter_map(|(set, own)| Some(format!(", {} {}", metric.on(set), metric.format(own?))));
+        format!("training loss {}{}", loss_text(epoch.train_loss), sets.collect::<String>())
     };
     let seconds: f64 = history.iter().map(|epoch| epoch.seconds).sum();
     if let Some(last) = history.last() {
@@ -207,14 +209,16 @@ fn divergence(run: &SavedRun, folder: &Path) -> String {
 fn result_json(run: &SavedRun, folder: &Path, at_chance: bool) -> serde_json::Value {
     let last = run.history.last();
     serde_json::json!({
-        "status": run.record.status,
-        "folder": folder.to_string_lossy(),
-        "backend": run.record.backend,
-        "device": run.record.device,
-        "epochs": run.history.len(),
-        "val_accuracy": last.and_then(|epoch| epoch.val_accuracy),
-        "test_accuracy": last.and_then(|epoch| epoch.test_accuracy),
-        "at_chance": at_chance,
-        "best_epoch": best_epoch(&run.history).map(|epoch| epoch.epoch),
-    })
+           "status": run.record.status,
+           "folder": folder.to_string_lossy(),
+           "backend": run.record.backend,
+           "device": run.record.device,
+           "epochs": run.history.len(),
+           "val_accuracy": last.and_then(|epoch| epoch.val_accuracy),
+           "test_accuracy": last.and_then(|epoch| epoch.test_accuracy),
+           "val_loss": last.and_then(|epoch| epoch.val_loss),
+    "test_loss": last.and_then(|epoch| epoch.test_loss),
+    "at_chance": at_chance,
+           "best_epoch": best_epoch(&run.history).map(|epoch| epoch.epoch),
+       })
 }

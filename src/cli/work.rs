@@ -2,10 +2,10 @@
 
 use super::compute::{Compute, Work};
 use super::output::note;
-use super::progress::Progress;
+use super::progress::ProgressView;
 use super::signals::{INTERRUPTED, stop_flag};
 use gradrace::Result;
-use gradrace::compare::Part;
+use gradrace::compare::JobBatch;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (stop, part) = (stop_flag()?, Part::read(&args.plan, args.part)?);
+    let (stop, part) = (stop_flag()?, JobBatch::read(&args.plan, args.part)?);
     let work = Work {
         settings: part.settings(),
         runs: part.runs(),
@@ -30,7 +30,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let has_ended = args.compute.run(&work, |trainer, hardware| {
         note!("{hardware}");
-        let progress = Progress::default();
+        let progress = ProgressView::new(part.metric);
         part.run(trainer, &stop, |event| progress.show(event))
     })?;
     if !has_ended {

@@ -2,9 +2,9 @@
 
 use super::problem::Problem;
 use super::request::{Request, Tuning};
-use super::shelf::Shelf;
-use super::space;
+use super::run_index::RunIndex;
 use super::vary::Vary;
+use super::{space, target};
 use crate::data::Data;
 use crate::device::{Arithmetic, Backend};
 use crate::error::{Error, Result, StoreError, refuse};
@@ -12,16 +12,15 @@ use crate::files::{self, damaged};
 use crate::optim::{SearchRange, Spec, StoredSpec};
 use crate::store::names::{LOCK, MANIFEST, RUNS};
 use crate::store::{Folder, format_1, require_same, require_vacant};
-use crate::train::{Experiment, Settings};
+use crate::train::{Experiment, Metric, Settings};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 /// A request that has been checked against its data.
 #[derive(Clone, Debug)]
 pub struct Comparison {
-    /// Its settings are resolved.
+    /// Its settings are resolved, unless some are varied: each problem then resolves its own.
     request: Request,
-    shared: Experiment,
     pub(super) problems: Vec<Problem>,
     /// Where each optimizer's trials lie, as it was when they began. Empty unless keys are tuned.
     pub(super) spaces: Vec<Vec<SearchRange>>,
@@ -39,6 +38,8 @@ struct Manifest {
     spaces: Vec<Vec<SearchRange>>,
     #[serde(default)]
     vary: Vec<Vary>,
+    #[serde(default)]
+    metric: Option<Metric>,
     target: Option<f64>,
     backend: Option<Backend>,
     #[serde(default)]
@@ -50,34 +51,51 @@ struct Manifest {
 }
 
 impl Comparison {
-    /// Fails if the request makes no sense for `data`, which is its settings' own. Any other data
+    /// Fails if the request makes no sense for `data`, which is that of its
+    /// [`first_settings`](Request::first_settings). Any other data
     /// sets that it varies are read.
     pub fn new(request: &Request, data: &Data, arithmetic: Arithmetic) -> Result<Self> {
         request.check()?;
-        let given = Settings { optim: request.optims[0].clone(), ..request.settings.clone() };
-        let mut shared = Experiment::new(&given, data)?;
-        if request.varies("data") || request.varies("val-size") {
-            // Its default is each data set's own.
-            shared.settings.val_size = given.val_size;
-        }
-        let request = Request { settings: shared.settings.clone(), ..request.clone() };
-        let typed = request.settings.arguments();
-        let is_typed = |axis: &&Vary| match axis.key.as_str() {
-            "val-size" => given.val_size.is_some(),
-            key => axis.is_setting() && typed.contains(&format!("--{key}")),
+        let given = Settings {
+            optim: request.optims[0].clone(),
+            ..request.settings.with_absolute_paths()?
+        };
+        let is_typed = |axis: &&Vary| {
+            let key = if axis.key == "hidden" { "model" } else { &axis.key };
+            let mut own = Settings::TABLE.iter().filter(|setting| setting.flag() == key);
+            axis.is_setting() && own.any(|own| own.get(&given) != own.get(&Settings::default()))
         };
         if let Some(Vary { key, .. }) = request.vary.iter().find(is_typed) {
             refuse!(vary: "{key} is also given one value; leave one of the two out");
         }
-        let problems = Problem::all(&request.settings, &request.vary, data)?;
+        let problems = Problem::all(&given, &request.vary, data)?;
+        let metric = Metric::for_tasks(request.metric, problems.iter().map(Problem::task))?;
+        target::check(request.target, metric)?;
+        let is_varied = request.vary.iter().any(Vary::is_setting);
+        let settings = if is_varied { given } else { problems[0].shared.settings.clone() };
+        let request = Request { settings, ..request.clone() };
         let spaces = spaces(&request, |_| None)?;
-        Ok(Self { request, shared, problems, spaces, arithmetic: Some(arithmetic) })
+        Ok(Self { request, problems, spaces, arithmetic: Some(arithmetic) })
     }
 
+    /// What its runs are compared by.
+    pub fn metric(&self) -> Metric {
+        Metric::for_tasks(self.request.metric, self.problems.iter().map(Problem::task))
+            .unwrap_or(Metric::Loss)
+    }
+
+    /// The same comparison by another `metric`, if one is given.
+    pub(super) fn by(mut self, metric: Option<Metric>) -> Self {
+        self.request.metric = metric.or(self.request.metric);
+        self
+    }
+
+    /// All that it was asked for.
     pub fn request(&self) -> &Request {
         &self.request
     }
 
+    /// What its runs are computed with, if that is known.
     pub fn arithmetic(&self) -> Option<Arithmetic> {
         self.arithmetic
     }
@@ -89,7 +107,10 @@ impl Comparison {
         self.request.require_use()?;
         let chooses = optims.len() > 1 && vary.iter().any(|axis| !axis.is_setting());
         let is_blind = |problem: &Problem| problem.shared.settings.val_size == Some(0);
-        if (tune.is_some() || chooses) && self.problems.iter().any(is_blind) {
+        if (tune.is_some() || chooses)
+            && self.metric() != Metric::TrainLoss
+            && self.problems.iter().any(is_blind)
+        {
             refuse!(val_size: "must be above 0: an optimizer's keys are chosen on a validation set");
         }
         Ok(())
@@ -106,32 +127,46 @@ impl Comparison {
             .ok_or("it is not a comparison's")
             .map_err(damaged(&path))?;
         let manifest: Manifest = serde_json::from_value(json).map_err(damaged(&path))?;
-        let Manifest { optims, seeds, tune, spaces, vary, target, shared, mut problems, .. } =
-            manifest;
+        let Manifest {
+            optims,
+            seeds,
+            tune,
+            spaces,
+            vary,
+            metric,
+            target,
+            shared,
+            mut problems,
+            ..
+        } = manifest;
         let optims = optims
             .into_iter()
             .map(Spec::restore)
             .collect::<Result<_, _>>()
             .map_err(damaged(&path))?;
-        let request =
-            Request { optims, seeds, tune, vary, target, settings: shared.settings.clone() };
+        let mut settings = shared.settings.clone();
+        if manifest.format < 3 && vary.iter().any(|axis| axis.key == "activation") {
+            // It had the default spelled out.
+            settings.activation = None;
+        }
+        let request = Request { optims, seeds, tune, vary, metric, target, settings };
         request.check().map_err(damaged(&path))?;
         if matches!(request.tune, Some(Tuning::Keys { .. })) && spaces.len() != request.optims.len()
         {
             return Err(damaged(&path)("it lacks the ranges of its searches").into());
         }
         if problems.is_empty() {
-            problems.push(Problem { choices: Vec::new(), shared: shared.clone() });
+            problems.push(Problem { choices: Vec::new(), shared });
         }
         let arithmetic = match manifest.backend {
             Some(backend) => Some(Arithmetic { backend, reference: manifest.reference }),
-            None => Shelf::read(folder)?.usual_arithmetic(),
+            None => RunIndex::read(folder)?.usual_arithmetic(),
         };
-        Ok(Some(Self { request, shared, problems, spaces, arithmetic }))
+        Ok(Some(Self { request, problems, spaces, arithmetic }))
     }
 
     pub(super) fn write(&self, folder: &Folder) -> Result<()> {
-        let Request { optims, seeds, tune, vary, target, .. } = self.request.clone();
+        let Request { optims, seeds, tune, vary, metric, target, settings } = self.request.clone();
         let varied = self.problems.iter().filter(|problem| !problem.choices.is_empty());
         let manifest = Manifest {
             format: files::FORMAT,
@@ -140,10 +175,11 @@ impl Comparison {
             tune,
             spaces: self.spaces.clone(),
             vary,
+            metric,
             target,
             backend: self.arithmetic.map(|arithmetic| arithmetic.backend),
             reference: self.arithmetic.is_some_and(|arithmetic| arithmetic.reference),
-            shared: self.shared.clone(),
+            shared: Experiment { settings, ..self.problems[0].shared.clone() },
             problems: varied.cloned().collect(),
         };
         folder.write(MANIFEST, files::json(&manifest))
@@ -171,7 +207,13 @@ impl Comparison {
                 [&had.vary, &asked.vary].map(|axes| listed(axes)),
             ));
         }
-        require_same(&stored.shared, &self.shared, &["optim"], folder)?;
+        if had.chooses() && stored.metric() != self.metric() {
+            return Err(conflict(
+                folder,
+                "metric",
+                [&stored, self].map(|own| own.metric().to_string()),
+            ));
+        }
         for old in &stored.problems {
             let is_kept =
                 |new: &&Problem| new.name(&vary) == old.name(&vary) || new.choices == old.choices;

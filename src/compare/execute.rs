@@ -1,17 +1,17 @@
 //! Makes a comparison's runs: all of them, or the part that one line of a plan has.
 
 use super::comparison::{Comparison, require_arithmetic};
-use super::handout::Part;
+use super::job_file::JobBatch;
 use super::plan::Plan;
 use super::request::Request;
 use super::results::{Entrant, Results};
-use super::shelf::{Job, Place, Shelf};
+use super::run_index::{Destination, Job, RunIndex};
 use super::vary::Vary;
 use crate::engine::Layout;
 use crate::error::Result;
 use crate::files;
-use crate::store::{Folder, Record, Run, SavedRun, reload, require_same};
-use crate::train::{Checkpoint, Epoch, Experiment, Keeper, Settings, Status, Trainer};
+use crate::store::{Folder, OpenedBy, Record, Run, SavedRun, reload, require_same, run_folders};
+use crate::train::{Checkpoint, CheckpointSink, Epoch, Experiment, Settings, Status, Trainer};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -21,19 +21,26 @@ const SPARE_FILES: u64 = 128;
 /// How a comparison is getting on. Events come from several threads.
 #[non_exhaustive]
 pub enum Event<'a> {
-    /// This many `runs` begin, with this many `epochs` among them. About `later` more runs follow.
-    /// `so_far` has the final runs that ended before.
+    /// Some runs begin.
     Phase {
+        /// How many.
         runs: usize,
+        /// The epochs among them.
         epochs: usize,
+        /// About how many more runs follow.
         later: usize,
+        /// The final runs that ended before.
         so_far: &'a Results,
     },
+    /// A run has done an epoch.
     Epoch,
-    /// A run has ended, with `spared` of its epochs done before or never needed.
+    /// A run has ended.
     Ended {
+        /// Its results.
         run: &'a SavedRun,
+        /// Its epochs that were done before or never needed.
         spared: usize,
+        /// What it counts toward.
         entrant: &'a Entrant,
     },
 }
@@ -46,9 +53,10 @@ pub fn compare(request: &Request, folder: &Path) -> Result<Results> {
     let stored = Comparison::read(folder)?;
     let had = stored.as_ref().map_or(&[][..], |stored| &stored.request().vary);
     let request = &Request { vary: Vary::joined(had, &request.vary), ..request.clone() };
+    let settings = request.first_settings()?;
     let trainer = match stored.and_then(|stored| stored.arithmetic()) {
-        Some(arithmetic) => Trainer::with(&request.settings, arithmetic)?,
-        None => Trainer::for_runs(&request.settings, request.runs())?,
+        Some(arithmetic) => Trainer::with(&settings, arithmetic)?,
+        None => Trainer::for_runs(&settings, request.runs())?,
     };
     let comparison = Comparison::new(request, &trainer.data, trainer.arithmetic())?;
     let results = comparison.run(folder, &trainer, &AtomicBool::new(false), |_| {})?;
@@ -74,7 +82,7 @@ impl Comparison {
             trainer.arithmetic(),
             folder,
         )?;
-        let mut plan = Plan::of(&comparison, Shelf::read(folder)?)?;
+        let mut plan = Plan::of(&comparison, RunIndex::read(folder)?)?;
         let executor = Executor { folder, held: Some(&held), trainer, on_event: &on_event };
         executor.check(&plan.jobs)?;
         comparison.write(&held)?;
@@ -83,14 +91,15 @@ impl Comparison {
                 return Ok(None);
             }
             executor.execute(&plan.jobs, plan.later, &plan.results, stop)?;
-            plan = Plan::of(&comparison, Shelf::read(held.path()?)?)?;
+            plan = Plan::of(&comparison, RunIndex::read(held.path()?)?)?;
         }
-        Shelf::sweep_trials(held.path()?)?;
+        RunIndex::sweep_trials(held.path()?)?;
+        run_folders(held.path()?)?.iter().try_for_each(|run| SavedRun::mend(run))?;
         Ok(Some(plan.results.annotated()))
     }
 }
 
-impl Part {
+impl JobBatch {
     /// Makes those of its runs that have not ended, after waiting for anyone who is at one. Whether
     /// they have all ended now, which only `stop` can prevent.
     pub fn run(
@@ -158,12 +167,12 @@ impl Executor<'_> {
         for jobs in
             jobs.chunks(open_files.saturating_sub(SPARE_FILES).max(SPARE_FILES / 2) as usize)
         {
-            let mut tasks: Vec<Task> = jobs
+            let mut running: Vec<RunningJob> = jobs
                 .iter()
-                .map(|job| Task { executor: self, job, run: None, done_before: 0 })
+                .map(|job| RunningJob { executor: self, job, run: None, done_before: 0 })
                 .collect();
-            let keepers = tasks.iter_mut().map(|task| task as &mut dyn Keeper).collect();
-            self.trainer.train_all(keepers, stop, &|_| (self.on_event)(Event::Epoch))?;
+            let sinks = running.iter_mut().map(|job| job as &mut dyn CheckpointSink).collect();
+            self.trainer.train_all(sinks, stop, &|_| (self.on_event)(Event::Epoch))?;
         }
         Ok(())
     }
@@ -180,7 +189,7 @@ impl Job {
 }
 
 /// A job on its way through training.
-struct Task<'a> {
+struct RunningJob<'a> {
     executor: Executor<'a>,
     job: &'a Job,
     /// While it holds a folder.
@@ -188,7 +197,7 @@ struct Task<'a> {
     done_before: usize,
 }
 
-impl Keeper for Task<'_> {
+impl CheckpointSink for RunningJob<'_> {
     fn settings(&self) -> &Settings {
         &self.job.experiment.settings
     }
@@ -198,20 +207,22 @@ impl Keeper for Task<'_> {
     }
 
     fn takes_checkpoints(&self) -> bool {
-        matches!(self.job.place, Place::Folder(_))
+        matches!(self.job.place, Destination::Folder(_))
     }
 
     fn start(&mut self, layout: Option<&Layout>, stop: &AtomicBool) -> Result<Option<Checkpoint>> {
         let (trainer, folder, settings) =
             (self.executor.trainer, self.executor.path()?, &self.job.experiment.settings);
         let ended = match &self.job.place {
-            Place::Record(path) if folder.join(path).exists() => {
+            Destination::Record(path) if folder.join(path).exists() => {
                 files::read_versioned(&folder.join(path))?
             }
-            Place::Record(_) => return Checkpoint::initial(settings, &trainer.data).map(Some),
-            Place::Folder(path) => {
+            Destination::Record(_) => {
+                return Checkpoint::initial(settings, &trainer.data).map(Some);
+            }
+            Destination::Folder(path) => {
                 let Some(mut run) =
-                    Run::of_comparison(&folder.join(path), settings, trainer, stop)?
+                    Run::ensure(&folder.join(path), settings, trainer, stop, OpenedBy::Comparison)?
                 else {
                     return Ok(None);
                 };
@@ -233,7 +244,7 @@ impl Keeper for Task<'_> {
     fn end(&mut self, history: Vec<Epoch>, status: Status) -> Result<()> {
         let spared = self.settings().epochs + self.done_before - history.len();
         let tell = |run: &SavedRun| (self.executor.on_event)(self.job.ended(run, spared));
-        if let Place::Record(path) = &self.job.place {
+        if let Destination::Record(path) = &self.job.place {
             let record = Record::new(self.job.experiment.clone(), self.executor.trainer)
                 .after(history.len(), status);
             let run = SavedRun { record, history, folder: None };

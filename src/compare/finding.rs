@@ -1,185 +1,119 @@
 //! The three questions, asked of one problem's runs.
 
-use super::outcome::Accuracy;
 use super::results::{Group, Results, Role};
-use super::row::{Place, Row, Standing};
+use super::row::{Place, Row};
+use super::scoring::Scoring;
+use super::summary::Summary;
 use super::target;
-use super::verdict::{Pair, Scores, detectable_gap};
-use super::wording::{self, Race, Runner};
+use super::verdict::{Scores, detectable_gap};
+use super::wording::{self, Contest};
 use crate::store::SavedRun;
 use serde::Serialize;
 
-/// The answers, each in a sentence.
+/// The answers for one problem.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Finding {
     /// The training settings that `--vary` gave its runs. Empty if it gave none.
     pub problem: String,
-    /// Which ends best.
+    /// Which optimizer ends best.
     pub verdict: String,
-    /// Which gets to the target first.
+    /// The other answers.
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+/// What stands beside a verdict.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Details {
+    /// Which optimizer gets to the target first.
     pub speed_verdict: Option<String>,
     /// Which gains least from tuning.
     pub tuning_verdict: Option<String>,
     /// What these seeds can show, and what they cannot.
     pub caveat: Option<String>,
-    /// The set whose accuracy is compared: `test`, or `validation` if there is no test set.
+    /// The set that is compared: `test`, `validation` if there is no test set, or `training`.
     pub scored_on: &'static str,
-    /// The validation accuracy that runs are timed to.
+    /// The metric's value on validation that runs are timed to.
     pub target: Option<f64>,
-    /// The true gap in accuracy that would get a verdict 4 times in 5.
+    /// The true gap in the metric that would get a verdict 4 times in 5.
     pub detectable_gap: Option<f64>,
 }
 
-/// A finding with the numbers behind it.
-pub(super) struct Inquiry {
-    pub finding: Finding,
-    pub rows: Vec<Row>,
-    pub ranking: Vec<Standing>,
-    pub pairs: Vec<Pair>,
-    pub speed_pairs: Vec<Pair>,
-}
+impl Summary {
+    /// Adds the rows, pairs and answers of one of the problems.
+    pub(super) fn add_problem(&mut self, results: &Results, problem: &str) {
+        let (metric, groups) = (self.metric, results.groups_of(problem));
+        let scoring = Scoring::of(metric, groups.clone().flat_map(|group| &group.runs));
+        let rivals = Vec::from_iter(groups.clone().filter(|group| group.role != Role::Default));
+        let runs = rivals.iter().flat_map(|group| &group.runs);
+        let bests = runs.filter_map(|run| Scoring::validation(metric).score(run)).collect();
+        let target = results.target.or_else(|| target::from_results(bests, metric));
+        let row = |group: &Group| Row {
+            untuned: results.untuned(group).map(|own| Row::of(own, scoring, target).into()),
+            ..Row::of(group, scoring, target)
+        };
+        let rows = Vec::from_iter(rivals.iter().map(|group| row(group)));
+        let contest = |scores: &dyn Fn(&Group) -> Scores| {
+            Contest::new(
+                problem,
+                rows.iter().zip(rivals.iter().map(|group| scores(group))).collect(),
+            )
+        };
 
-/// One problem's groups, and how they are scored.
-struct Field<'a> {
-    problem: &'a str,
-    results: &'a Results,
-    groups: Vec<&'a Group>,
-    accuracy: Accuracy,
-}
-
-impl Inquiry {
-    pub fn of(results: &Results, problem: &str) -> Self {
-        let groups: Vec<&Group> = results.groups_of(problem).collect();
-        let mut last_epochs =
-            groups.iter().flat_map(|group| &group.runs).flat_map(SavedRun::result);
-        let (scored_on, accuracy): (_, Accuracy) =
-            if last_epochs.all(|epoch| epoch.test_accuracy.is_some()) {
-                ("test", |epoch| epoch.test_accuracy)
-            } else {
-                ("validation", |epoch| epoch.val_accuracy)
-            };
-        let field = Field { problem, results, groups, accuracy };
-        let judged = field.rivals().flat_map(|group| &group.runs).filter_map(SavedRun::judged);
-        let bests = judged.filter_map(|epoch| epoch.val_accuracy).collect();
-        let target = results.target.or_else(|| target::from_results(bests));
-        let rows: Vec<Row> =
-            field.groups.iter().map(|group| Row::of(group, accuracy, target)).collect();
-
-        let ending = field.ending();
+        let ending = contest(&|group| {
+            let failure = metric.of_failure(group.runs[0].record.chance);
+            let scores = group.runs.iter().map(|run| (seed(run), scoring.score(run)));
+            Scores::of_metric(&group.label, metric, failure, scores)
+        });
         let seeds = ending.pairs.iter().map(|pair| pair.seeds).max();
         let obstacle = wording::obstacle(&rows, seeds);
-        let (seeds, is_open) = (seeds.unwrap_or(0), obstacle.is_none());
-        let speed = target.filter(|_| is_open && field.rivals().all(Group::has_validation));
-        let speed = speed.map(|target| (field.speed(target, &rows), target));
-        let detectable_gap = detectable_gap(&ending.pairs);
-        let finding = Finding {
+        let (seeds, has_verdicts) = (seeds.unwrap_or(0), obstacle.is_none());
+        let can_time = has_verdicts && rivals.iter().all(|group| group.can_choose_by(metric));
+        // Scored by 1 / epochs, so that never is 0.
+        let speed = target.filter(|_| can_time).map(|target| {
+            let pace = |run: &SavedRun| Some(1.0 / run.time_to(metric, target)?.0 as f64);
+            let paces = |group: &Group| {
+                Scores::new(&group.label, group.runs.iter().map(|run| (seed(run), pace(run))))
+            };
+            (contest(&paces), target)
+        });
+        // Scored by 1 less the gain. A tuned run that fails is no sign of needing little.
+        let gains = contest(&|tuned| {
+            let untuned = results.untuned(tuned).map_or(&[][..], |own| &own.runs);
+            let kept = tuned.runs.iter().filter_map(|run| {
+                let twin = untuned.iter().find(|twin| seed(twin) == seed(run))?;
+                let both = scoring.score(run).zip(scoring.score(twin));
+                Some((seed(run), both.map(|(with, without)| 1.0 - metric.merit(with - without))))
+            });
+            Scores::new(&tuned.label, kept)
+        });
+        let has_gains = has_verdicts && gains.pairs.iter().any(|pair| pair.verdict.is_some());
+        let (scored_on, detectable_gap) = (scoring.set(), detectable_gap(&ending.pairs));
+        self.problems.push(Finding {
             problem: problem.into(),
-            verdict: obstacle.unwrap_or_else(|| wording::ending(&ending, scored_on, seeds)),
-            speed_verdict: speed.as_ref().map(|(race, target)| wording::speed(race, *target)),
-            tuning_verdict: field
-                .need_of_tuning()
-                .filter(|_| is_open)
-                .map(|race| wording::tuning(&race)),
-            caveat: is_open.then(|| wording::caveat(seeds, detectable_gap, scored_on)),
-            scored_on,
-            target,
-            detectable_gap,
-        };
-        Self {
-            finding,
-            ranking: field.ranking(&ending, &rows),
-            rows,
-            pairs: ending.pairs,
-            speed_pairs: speed.map_or_else(Vec::new, |(race, _)| race.pairs),
-        }
+            verdict: obstacle.unwrap_or_else(|| wording::ending(&ending, metric, scored_on, seeds)),
+            details: Details {
+                speed_verdict: speed
+                    .as_ref()
+                    .map(|(own, target)| wording::speed(own, metric, *target)),
+                tuning_verdict: has_gains.then(|| wording::tuning(&gains, metric)),
+                caveat: has_verdicts
+                    .then(|| wording::caveat(seeds, detectable_gap, metric, scored_on)),
+                scored_on,
+                target,
+                detectable_gap,
+            },
+        });
+        self.optimizers.extend(groups.map(row));
+        self.ranking.extend(ending.rows.iter().map(|&row| {
+            let place = (row.failed == row.runs).then_some(Place::Failed).or(ending.place(row));
+            Row { place, ..row.clone() }
+        }));
+        self.pairs.extend(ending.pairs);
+        self.speed_pairs.extend(speed.into_iter().flat_map(|(own, _)| own.pairs));
     }
 }
 
 fn seed(run: &SavedRun) -> u64 {
     run.record.settings().seed
-}
-
-fn row_of<'a>(rows: &'a [Row], optim: &str) -> &'a Row {
-    rows.iter().find(|row| row.optim == optim).expect("every group has a row")
-}
-
-impl Field<'_> {
-    fn rivals(&self) -> impl Iterator<Item = &Group> {
-        self.groups.iter().copied().filter(|group| group.role != Role::Default)
-    }
-
-    fn score(&self, run: &SavedRun) -> Option<f64> {
-        (self.accuracy)(run.judged()?)
-    }
-
-    /// The group that `tuned`'s search began from.
-    fn untuned(&self, tuned: &Group) -> Option<&Group> {
-        let mut searches = self.results.searches_of(self.problem);
-        let search = searches.find(|search| search.winner == tuned.spec)?;
-        self.groups.iter().copied().find(|group| group.spec == search.optim)
-    }
-
-    /// From each entrant's scores, and the figure that a sentence would give for it.
-    fn race<'a>(&self, entries: impl Iterator<Item = (&'a Group, Scores, Option<f64>)>) -> Race {
-        let runner = |(group, scores, figure): (&Group, Scores, _)| {
-            let (optim, name) = (group.label.clone(), group.name.clone());
-            (Runner { optim, name, mean: scores.mean(), figure }, scores)
-        };
-        let (mut runners, scores): (Vec<_>, Vec<_>) = entries.map(runner).unzip();
-        runners.sort_by(|a, b| b.mean.total_cmp(&a.mean));
-        Race { runners, pairs: Pair::all(self.problem, &scores) }
-    }
-
-    fn ending(&self) -> Race {
-        self.race(self.rivals().map(|group| {
-            let scores = group.runs.iter().map(|run| (seed(run), self.score(run)));
-            (group, Scores::of_accuracy(&group.label, scores), None)
-        }))
-    }
-
-    /// Scored by 1 / epochs, so that never is 0, and ordered by the median.
-    fn speed(&self, target: f64, rows: &[Row]) -> Race {
-        let mut race = self.race(self.rivals().map(|group| {
-            let pace = |run: &SavedRun| run.arrival(target).map(|(epochs, _)| 1.0 / epochs as f64);
-            let scores =
-                Scores::new(&group.label, group.runs.iter().map(|run| (seed(run), pace(run))));
-            (group, scores, row_of(rows, &group.label).median_epochs_to_target)
-        }));
-        let median = |runner: &Runner| runner.figure.unwrap_or(f64::INFINITY);
-        race.runners.sort_by(|a, b| median(a).total_cmp(&median(b)));
-        race
-    }
-
-    /// Scored by 1 less the gain from tuning. A tuned run that fails is no sign of needing little.
-    fn need_of_tuning(&self) -> Option<Race> {
-        let race = self.race(self.rivals().filter_map(|tuned| {
-            let untuned = self.untuned(tuned)?;
-            let gains = tuned.runs.iter().filter_map(|run| {
-                let twin = untuned.runs.iter().find(|twin| seed(twin) == seed(run))?;
-                Some((seed(run), self.score(run).zip(self.score(twin))))
-            });
-            let kept =
-                gains.map(|(seed, both)| (seed, both.map(|(with, without)| 1.0 - with + without)));
-            let scores = Scores::new(&tuned.label, kept);
-            let mean = |group| Row::of(group, self.accuracy, None).score();
-            let figure = tuned.sound_runs().next().map(|_| mean(tuned) - mean(untuned));
-            scores.mean().is_finite().then_some((tuned, scores, figure))
-        }));
-        race.pairs.iter().any(|pair| pair.verdict.is_some()).then_some(race)
-    }
-
-    fn ranking(&self, ending: &Race, rows: &[Row]) -> Vec<Standing> {
-        let has_verdicts = ending.pairs.iter().any(|pair| pair.verdict.is_some());
-        let standing = |(runner, rank): (&Runner, usize)| {
-            let place = match ending.is_behind(runner) {
-                _ if rank == 1 => has_verdicts.then_some(Place::Leads),
-                behind => behind.map(|behind| if behind { Place::Behind } else { Place::Level }),
-            };
-            let untuned = self.rivals().find(|group| group.label == runner.optim);
-            let untuned = untuned.and_then(|group| self.untuned(group));
-            let untuned = untuned.map(|group| row_of(rows, &group.label));
-            row_of(rows, &runner.optim).standing(rank, place, untuned)
-        };
-        ending.runners.iter().zip(1..).map(standing).collect()
-    }
 }

@@ -2,24 +2,37 @@
 
 use super::comparison::Comparison;
 use super::plan::Plan;
-use super::rate_grid;
 use super::results::{Group, Results, Role};
-use super::shelf::Shelf;
-use crate::error::{Result, StoreError, fail};
+use super::run_index::RunIndex;
+use super::{rate_grid, target};
+use crate::error::{Result, StoreError, fail, refuse};
 use crate::store::{Record, SavedRun, comparison_around};
-use crate::train::Status;
+use crate::train::{Metric, Status};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 impl Results {
     /// Runs that differ only in their seed become one group. Fails if there are no results at all.
     pub fn read(folders: &[PathBuf]) -> Result<Self> {
+        Self::read_as(folders, None, None)
+    }
+
+    /// The same, with a `metric` and a `target` in place of the first comparison's own.
+    pub fn read_as(
+        folders: &[PathBuf],
+        metric: Option<Metric>,
+        target: Option<f64>,
+    ) -> Result<Self> {
         let mut results = Self::default();
-        let (mut tuning_seeds, mut left_out, mut target) = (HashMap::new(), 0, None);
+        let (mut tuning_seeds, mut left_out, mut first) = (HashMap::new(), 0, None);
         for folder in folders {
             if let Some(comparison) = Comparison::read(folder)? {
-                target = target.or(comparison.request().target);
-                results.absorb(of_comparison(&comparison, folder)?);
+                first.get_or_insert((comparison.metric(), comparison.request().target));
+                let chooses = comparison.request().chooses();
+                if chooses && metric.is_some_and(|own| own != comparison.metric()) {
+                    refuse!(metric: "cannot change for {}: its settings were chosen by {}", folder.display(), comparison.metric());
+                }
+                results.absorb(of_comparison(&comparison.by(metric), folder)?);
                 continue;
             }
             if !Record::is_in(folder) {
@@ -30,10 +43,10 @@ impl Results {
             let around = comparison_around(folder).filter(|_| folders.len() > 1);
             if let Some(around) = around.clone().filter(|around| !tuning_seeds.contains_key(around))
             {
-                let first =
+                let seed =
                     Comparison::read(&around)?.map(|comparison| comparison.request().settings.seed);
                 tuning_seeds
-                    .insert(around, Vec::from_iter(first.into_iter().flat_map(rate_grid::seeds)));
+                    .insert(around, Vec::from_iter(seed.into_iter().flat_map(rate_grid::seeds)));
             }
             if around
                 .is_some_and(|around| tuning_seeds[&around].contains(&run.record.settings().seed))
@@ -53,12 +66,17 @@ impl Results {
                 "there is nothing to report yet: a run needs one saved epoch, and a comparison one run that has ended and was not for tuning"
             );
         }
-        Ok(Self { target, ..results }.annotated())
+        let tasks = || results.groups.iter().map(Group::task);
+        let stored = first.filter(|(own, _)| Metric::for_tasks(Some(*own), tasks()).is_ok());
+        let metric = Metric::for_tasks(metric.or(stored.map(|(own, _)| own)), tasks())?;
+        let target = target.or(stored.filter(|(own, _)| *own == metric).and_then(|(_, own)| own));
+        target::check(target, metric)?;
+        Ok(Self { metric, target, ..results }.annotated())
     }
 }
 
 fn of_comparison(comparison: &Comparison, folder: &Path) -> Result<Results> {
-    let Plan { jobs, mut results, .. } = Plan::of(comparison, Shelf::read(folder)?)?;
+    let Plan { jobs, mut results, .. } = Plan::of(comparison, RunIndex::read(folder)?)?;
     if !jobs.is_empty() {
         results.notes.push(format!(
             "{} is incomplete: {} runs have not ended, and are left out.",

@@ -2,12 +2,12 @@
 
 use super::cell::Cell;
 use super::comparison::Comparison;
-use super::outcome::Outcome;
 use super::problem::Problem;
 use super::request::{Request, Tuning};
 use super::results::{Entrant, Group, Results, Role};
+use super::run_index::{Job, Purpose, RunIndex};
+use super::scoring::Outcome;
 use super::search::Search;
-use super::shelf::{Job, Purpose, Shelf};
 use super::vary;
 use crate::error::Result;
 use crate::optim::{SearchRange, Spec};
@@ -23,23 +23,28 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn of(comparison: &Comparison, shelf: Shelf) -> Result<Self> {
+    pub fn of(comparison: &Comparison, index: RunIndex) -> Result<Self> {
         let request = comparison.request();
         let hardware = comparison.arithmetic().map(|arithmetic| arithmetic.arguments());
         let command =
             [vec!["compare".into()], hardware.unwrap_or_default(), request.arguments()].concat();
-        let results =
-            Results { target: request.target, commands: vec![command], ..Results::default() };
+        let metric = comparison.metric();
+        let results = Results {
+            metric,
+            target: request.target,
+            commands: vec![command],
+            ..Results::default()
+        };
         let plan = Self { jobs: Vec::new(), later: 0, results };
-        let mut survey = Survey { request, shelf, wanted: HashSet::new(), plan };
+        let mut planner = Planner { request, index, wanted: HashSet::new(), plan };
         for problem in &comparison.problems {
-            for (index, spec) in request.optims.iter().enumerate() {
-                let space = comparison.spaces.get(index).map_or(&[][..], Vec::as_slice);
-                survey.enter(&Entry { problem, spec, space })?;
+            for (place, spec) in request.optims.iter().enumerate() {
+                let space = comparison.spaces.get(place).map_or(&[][..], Vec::as_slice);
+                planner.enter(&Entry { problem, spec, space })?;
             }
         }
 
-        let Survey { shelf, wanted, mut plan, .. } = survey;
+        let Planner { index, wanted, mut plan, .. } = planner;
         // Seed by seed, so that every optimizer is timed under the same load. And in one order
         // whatever the request, so that two cohorts never each wait for a folder of the other's.
         plan.jobs.sort_by_cached_key(|Job { experiment, entrant, .. }| {
@@ -51,7 +56,7 @@ impl Plan {
                 settings.optim.canonical(),
             )
         });
-        if let count @ 1.. = shelf.others(&wanted) {
+        if let count @ 1.. = index.others(&wanted) {
             plan.results.notes.push(format!(
                 "{count} other runs in the comparison's folder are no longer part of it, or have other settings, and are left out."
             ));
@@ -82,19 +87,20 @@ impl Entry<'_> {
     }
 }
 
-/// Takes from the shelf the runs that a plan needs, and notes the ones that are missing.
-struct Survey<'a> {
+/// Takes from the index the runs that a plan needs, and notes the ones that are missing.
+struct Planner<'a> {
     request: &'a Request,
-    shelf: Shelf,
+    index: RunIndex,
     wanted: HashSet<u128>,
     plan: Plan,
 }
 
-impl Survey<'_> {
+impl Planner<'_> {
     /// Tunes each of the entry's cells, and enters the best of them on validation.
     fn enter(&mut self, entry: &Entry) -> Result<()> {
         let request @ Request { tune, vary: axes, settings, .. } = self.request;
         let (problem, cells) = (entry.problem.name(axes), vary::cells(entry.spec, axes)?);
+        let metric = self.plan.results.metric;
         let is_grid = !cells[0].1.is_empty();
         // A trace is kept in a run's folder.
         let purpose = if is_grid && !settings.trace { Purpose::Choosing } else { Purpose::Final };
@@ -124,15 +130,15 @@ impl Survey<'_> {
             let mut values = [entry.problem.shown(axes), choices].concat();
             values.sort_by_key(|(key, _)| axes.iter().position(|axis| axis.key == *key));
             if !runs.is_empty() {
-                let cell = Cell::of(&problem, entry.spec, values, &runs);
-                candidates.push((cell, group(&winner, role, runs)));
+                let group = group(&winner, role, runs);
+                candidates.push((Cell::of(&group, entry.spec, values, metric), group));
             }
         }
-        let merit = |index: usize| candidates[index].0.merit();
+        let merit = |place: usize| candidates[place].0.merit(metric);
         let best = (0..candidates.len())
             .reduce(|best, next| if merit(next) > merit(best) { next } else { best });
-        for (index, (cell, group)) in candidates.into_iter().enumerate() {
-            let chosen = Some(index) == best;
+        for (place, (cell, group)) in candidates.into_iter().enumerate() {
+            let chosen = Some(place) == best;
             if !axes.is_empty() {
                 self.plan.results.cells.push(Cell { chosen, ..cell });
             }
@@ -147,18 +153,19 @@ impl Survey<'_> {
     fn tuned(&mut self, entry: &Entry, start: &Spec) -> Result<Option<Spec>> {
         let request = self.request;
         let Some(tuning) = &request.tune else { return Ok(Some(start.clone())) };
-        let (first_seed, mut asked) = (request.settings.seed, 0);
+        let (first_seed, metric, mut asked) = (request.settings.seed, self.plan.results.metric, 0);
         let problem = entry.problem.name(&request.vary);
         let name = format!("{} trials", entry.spec.label());
         let entrant = Entrant { name, problem: problem.clone(), is_search: true };
         let outcome = |spec: &Spec, seed: u64| {
             asked += 1;
-            self.run(entry, spec, seed, &entrant, Purpose::Choosing).map(Outcome::of)
+            self.run(entry, spec, seed, &entrant, Purpose::Choosing)
+                .map(|run| Outcome::of(run, metric))
         };
         let search = match *tuning {
-            Tuning::Rate => Search::of_rate(start, first_seed, outcome)?,
+            Tuning::Rate => Search::of_rate(start, metric, first_seed, outcome)?,
             Tuning::Keys { trials, .. } => {
-                Search::of_keys(start, entry.space, trials, first_seed, outcome)?
+                Search::of_keys(start, metric, entry.space, trials, first_seed, outcome)?
             }
         };
         let Some(search) = search else {
@@ -210,9 +217,9 @@ impl Survey<'_> {
         let mut experiment = entry.problem.experiment(spec, seed);
         experiment.settings.trace &= purpose == Purpose::Final;
         let key = experiment.key();
-        if self.wanted.insert(key) && self.shelf.ended(key).is_none() {
-            self.plan.jobs.push(self.shelf.job(experiment, purpose, entrant.clone()));
+        if self.wanted.insert(key) && self.index.ended(key).is_none() {
+            self.plan.jobs.push(self.index.job(experiment, purpose, entrant.clone()));
         }
-        self.shelf.ended(key)
+        self.index.ended(key)
     }
 }

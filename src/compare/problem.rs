@@ -1,28 +1,29 @@
 //! One combination of the varied training settings. Optimizers meet only within a problem.
 
-use super::vary::{self, Choice, Vary};
-use crate::data::Data;
+use super::vary::{self, AxisValue, Vary};
+use crate::data::{Data, Source};
 use crate::error::{Result, refuse};
 use crate::optim::Spec;
-use crate::train::{Experiment, Settings};
+use crate::train::{Experiment, Settings, Task};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Problem {
-    pub choices: Vec<Choice>,
+    pub choices: Vec<AxisValue>,
     /// All but a run's optimizer and seed.
     pub shared: Experiment,
 }
 
 impl Problem {
-    /// Each that `axes` make of `settings`, whose own images are `data`. Other data sets are read.
+    /// Each that `axes` make of `settings`, of which the first has the images `data`. Other data sets are read.
     pub fn all(settings: &Settings, axes: &[Vary], data: &Data) -> Result<Vec<Self>> {
-        let mut loaded = vec![(settings.source.clone(), data.clone())];
-        let problem = |choices: Vec<Choice>| {
+        let mut loaded: Vec<(Source, Data)> = Vec::new();
+        let problem = |choices: Vec<AxisValue>| {
             let own = vary::set(settings.clone(), &choices)?;
             let place = loaded.iter().position(|(source, _)| *source == own.source);
             if place.is_none() {
-                loaded.push((own.source.clone(), own.source.load()?));
+                let images = if loaded.is_empty() { data.clone() } else { own.source.load()? };
+                loaded.push((own.source.clone(), images));
             }
             let data = &loaded[place.unwrap_or(loaded.len() - 1)].1;
             let shared = Experiment::new(&own, data)?;
@@ -35,8 +36,12 @@ impl Problem {
         vary::combinations(axes).into_iter().map(problem).collect()
     }
 
+    pub fn task(&self) -> Task {
+        self.shared.settings.task
+    }
+
     /// Its choices as people see them.
-    pub fn shown(&self, axes: &[Vary]) -> Vec<Choice> {
+    pub fn shown(&self, axes: &[Vary]) -> Vec<AxisValue> {
         let axes = axes.iter().filter(|axis| axis.is_setting());
         axes.zip(&self.choices)
             .map(|(axis, (key, value))| (key.clone(), axis.shown(value)))

@@ -1,9 +1,10 @@
 //! The search for a learning rate alone. Stored comparisons depend on every detail of it.
 
-use super::outcome::Outcome;
+use super::scoring::Outcome;
 use super::search::{self, Search, Trial};
 use crate::error::Result;
 use crate::optim::{Scale, SearchRange, Spec};
+use crate::train::Metric;
 
 /// Grid points on each side of the default, half a decade apart.
 const REACH: i32 = 3;
@@ -22,6 +23,7 @@ impl Search {
     /// Follows the grid as far as `outcome` knows a spec's run on a seed. `None` while some are missing.
     pub(super) fn of_rate(
         optim: &Spec,
+        metric: Metric,
         first_seed: u64,
         mut outcome: impl FnMut(&Spec, u64) -> Option<Outcome>,
     ) -> Result<Option<Self>> {
@@ -37,9 +39,10 @@ impl Search {
             let [least, most] = [0, specs.len() - 1].map(|end| specs[end].lr());
             let space =
                 vec![SearchRange { key: "lr".into(), low: least, high: most, scale: Scale::Log }];
-            let trial = |(spec, runs)| Trial::of(spec, &space, runs, |outcome| outcome.last);
+            let trial =
+                |(spec, runs)| Trial::of(spec, metric, &space, runs, |outcome| outcome.last);
             let trials: Vec<Trial> = specs.iter().zip(outcomes.chunks(SEEDS)).map(trial).collect();
-            let best = best_point(&trials, low);
+            let best = best_point(&trials, low, metric);
             if best == low && low > -MAX_REACH {
                 low -= EXTENSION;
             } else if best == high && high < MAX_REACH {
@@ -50,7 +53,7 @@ impl Search {
                     at_edge: best == low || best == high,
                     space,
                     trials,
-                    ..Self::after(optim, &seeds, &outcomes)
+                    ..Self::after(optim, metric, &seeds, &outcomes)
                 }));
             }
         }
@@ -67,10 +70,10 @@ fn at_point(optim: &Spec, point: i32) -> Result<Spec> {
 }
 
 /// Of equals, the one nearest the default; but if nothing trained, the lowest.
-fn best_point(trials: &[Trial], low: i32) -> i32 {
+fn best_point(trials: &[Trial], low: i32, metric: Metric) -> i32 {
     let by_accuracy = |a: &(&Trial, i32), b: &(&Trial, i32)| {
-        a.0.val_accuracy.total_cmp(&b.0.val_accuracy).then(b.1.abs().cmp(&a.1.abs()))
+        metric.merit(a.0.score).total_cmp(&metric.merit(b.0.score)).then(b.1.abs().cmp(&a.1.abs()))
     };
     let best = trials.iter().zip(low..).max_by(by_accuracy);
-    best.filter(|(trial, _)| trial.val_accuracy > 0.0).map_or(low, |(_, point)| point)
+    best.filter(|(trial, _)| trial.diverged < SEEDS).map_or(low, |(_, point)| point)
 }

@@ -5,25 +5,31 @@ use super::vary::{self, Vary};
 use super::{rate_grid, trials};
 use crate::error::{Result, refuse};
 use crate::optim::Spec;
-use crate::train::Settings;
+use crate::train::{Metric, Settings};
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 
+/// The trials that each optimizer gets.
 pub const DEFAULT_TRIALS: usize = 64;
 const MAX_SEEDS: u64 = 10_000;
 const MAX_TRIALS: usize = 10_000;
 const MAX_VALUES: usize = 1000;
 const MAX_RUNS: usize = 1_000_000;
 
+/// What a comparison is asked for.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
+    /// The optimizers.
     pub optims: Vec<Spec>,
     /// How many, counting up from the settings' seed.
     pub seeds: u64,
+    /// The search to make first, if any.
     pub tune: Option<Tuning>,
     /// The axes of a grid.
     pub vary: Vec<Vary>,
-    /// The validation accuracy to time the runs to. By default it comes from the results.
+    /// By default accuracy, or for an autoencoder the loss.
+    pub metric: Option<Metric>,
+    /// The metric's value on validation to time the runs to. By default it comes from the results.
     pub target: Option<f64>,
     /// What all runs share. Each has its own optimizer and seed.
     pub settings: Settings,
@@ -37,7 +43,12 @@ pub enum Tuning {
     Rate,
     /// Quasi-random trials over the ranges that each rule declares, or over `ranges` in their place.
     #[serde(rename = "keys")]
-    Keys { trials: usize, ranges: Vec<Range> },
+    Keys {
+        /// How many each optimizer gets.
+        trials: usize,
+        /// Ranges in place of the rules' own.
+        ranges: Vec<Range>,
+    },
 }
 
 impl Default for Tuning {
@@ -70,17 +81,11 @@ impl Default for Request {
             seeds: 10,
             tune: None,
             vary: Vec::new(),
+            metric: None,
             target: None,
             settings: Settings::default(),
         }
     }
-}
-
-pub fn checked_target(target: f64) -> Result<f64> {
-    if !(0.0..=1.0).contains(&target) {
-        refuse!(target: "is a fraction from 0 to 1, such as 0.96, not {target}");
-    }
-    Ok(target)
 }
 
 impl Request {
@@ -93,6 +98,18 @@ impl Request {
             axes.map(|axis| axis.values.len()).fold(each, usize::saturating_mul)
         };
         self.optims.iter().map(of_spec).fold(0, usize::saturating_add).min(MAX_RUNS + 1)
+    }
+
+    /// The settings of its first problem. Fails if an axis has a value that its setting cannot take.
+    pub fn first_settings(&self) -> Result<Settings> {
+        let axes = self.vary.iter().filter(|axis| axis.is_setting());
+        let firsts = axes.filter_map(|axis| Some((axis.key.clone(), axis.values.first()?.clone())));
+        vary::set(self.settings.clone(), &Vec::from_iter(firsts))
+    }
+
+    /// Whether any of an optimizer's own settings are chosen on validation.
+    pub(super) fn chooses(&self) -> bool {
+        self.tune.is_some() || self.vary.iter().any(|axis| !axis.is_setting())
     }
 
     pub(super) fn ranges(&self) -> &[Range] {
@@ -130,8 +147,7 @@ impl Request {
             }
             _ => {}
         }
-        self.check_grid()?;
-        self.target.map(checked_target).transpose().map(drop)
+        self.check_grid()
     }
 
     fn check_grid(&self) -> Result<()> {
@@ -142,6 +158,9 @@ impl Request {
         for axis in &self.vary {
             if !seen.insert(&axis.key) {
                 refuse!(vary: "has {} twice; give all its values in one list", axis.key);
+            }
+            if axis.key == "hidden" && self.varies("model") {
+                refuse!(vary: "has both hidden and model, which set the same layers");
             }
             if axis.values.len() > MAX_VALUES {
                 refuse!(vary: "takes up to {MAX_VALUES} values of {}", axis.key);
@@ -177,6 +196,7 @@ impl Request {
         words.extend(["--seeds".into(), self.seeds.to_string()]);
         words.extend(self.tune.iter().flat_map(Tuning::arguments));
         words.extend(self.vary.iter().flat_map(|axis| ["--vary".into(), axis.to_string()]));
+        words.extend(self.metric.iter().flat_map(|metric| ["--metric".into(), metric.to_string()]));
         words.extend(self.target.iter().flat_map(|target| ["--target".into(), target.to_string()]));
         words.extend(self.settings.arguments());
         words

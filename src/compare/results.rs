@@ -5,7 +5,7 @@ use super::search::Search;
 use super::vary::{MNIST, data_name};
 use crate::optim::Spec;
 use crate::store::SavedRun;
-use crate::train::Experiment;
+use crate::train::{Experiment, Metric, Task};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,7 +17,9 @@ pub enum Role {
     Given,
     /// Where a search began. It is shown beside the winner, and gets no verdict.
     Default,
+    /// The winner of a search.
     Tuned,
+    /// Where a search began, and its winner too.
     DefaultAndTuned,
     /// The best of its optimizer's cells in a grid.
     Chosen,
@@ -39,7 +41,9 @@ impl Role {
 /// What a run counts toward while a comparison is under way.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Entrant {
+    /// What to call it.
     pub name: String,
+    /// The training settings that were varied.
     pub problem: String,
     /// Whether its runs are trials, of which the best matters and not the mean.
     pub is_search: bool,
@@ -61,37 +65,51 @@ pub struct Group {
     pub label: String,
     /// What tables and plots call it: the label of the spec that was given.
     pub name: String,
+    /// The optimizer.
     pub spec: Spec,
+    /// Where its settings came from.
     pub role: Role,
     /// At least one.
     pub runs: Vec<SavedRun>,
 }
 
+/// The runs of a comparison, or of several folders.
 #[derive(Default)]
 pub struct Results {
+    /// What they are compared by.
+    pub metric: Metric,
+    /// The final runs.
     pub groups: Vec<Group>,
+    /// Each optimizer's search, if they were tuned.
     pub searches: Vec<Search>,
     /// A grid's, if there is one.
     pub cells: Vec<Cell>,
-    /// The validation accuracy to time the runs to, if one was asked for.
+    /// The value on validation to time the runs to, if one was asked for.
     pub target: Option<f64>,
+    /// What else a reader should know.
     pub notes: Vec<String>,
     /// The words after `gradrace` of each command that went into these.
     pub commands: Vec<Vec<String>>,
 }
 
 impl Group {
+    /// That of its first run.
     pub fn experiment(&self) -> &Experiment {
         &self.runs[0].record.experiment
     }
 
+    pub(super) fn task(&self) -> Task {
+        self.experiment().settings.task
+    }
+
     /// The runs that did not fail.
-    pub fn sound_runs(&self) -> impl Iterator<Item = &SavedRun> + Clone {
+    pub fn successful_runs(&self) -> impl Iterator<Item = &SavedRun> + Clone {
         self.runs.iter().filter(|run| !run.has_failed())
     }
 
-    pub(super) fn has_validation(&self) -> bool {
-        self.experiment().settings.val_size != Some(0)
+    /// Whether its runs have a value of `metric` that is not from the test set.
+    pub(super) fn can_choose_by(&self, metric: Metric) -> bool {
+        metric == Metric::TrainLoss || self.experiment().settings.val_size != Some(0)
     }
 
     fn takes(&self, other: &Self) -> bool {
@@ -107,10 +125,18 @@ impl Results {
         self.groups.iter().map(|group| &*group.problem).filter(|name| seen.insert(*name)).collect()
     }
 
+    /// The groups of one problem.
     pub fn groups_of<'a>(&'a self, problem: &str) -> impl Iterator<Item = &'a Group> + Clone {
         self.groups.iter().filter(move |group| group.problem == problem)
     }
 
+    /// The group that the search for `tuned` began from.
+    pub(super) fn untuned(&self, tuned: &Group) -> Option<&Group> {
+        let search = self.searches_of(&tuned.problem).find(|search| search.winner == tuned.spec)?;
+        self.groups_of(&tuned.problem).find(|group| group.spec == search.optim)
+    }
+
+    /// The searches of one problem.
     pub fn searches_of<'a>(&'a self, problem: &str) -> impl Iterator<Item = &'a Search> + Clone {
         self.searches.iter().filter(move |search| search.problem == problem)
     }
@@ -159,6 +185,18 @@ impl Results {
         }
         for problem in Vec::from_iter(self.problems().into_iter().map(String::from)) {
             self.part_by_data(&problem);
+        }
+        let tasks = Vec::from_iter(self.groups.iter().map(|own| (own.problem.clone(), own.task())));
+        for group in &mut self.groups {
+            // The losses of two tasks do not compare.
+            if tasks
+                .iter()
+                .any(|(problem, task)| *problem == group.problem && *task != group.task())
+            {
+                group.problem = format!("task={}, {}", group.task(), group.problem)
+                    .trim_end_matches(", ")
+                    .into();
+            }
         }
         for problem in Vec::from_iter(self.problems().into_iter().map(String::from)) {
             self.mark_differences(&problem);

@@ -1,81 +1,76 @@
 //! One optimizer's numbers over its seeds.
 
-use super::outcome::{Accuracy, mean_accuracy, mean_loss};
 use super::results::{Group, Role};
+use super::scoring::Scoring;
 use super::statistics::{Estimate, median};
 use crate::store::SavedRun;
-use serde::Serialize;
+use crate::train::Metric;
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 
+/// One optimizer's means over its seeds, in one problem. A failed run counts as the metric says.
 #[derive(Clone, Debug, Serialize)]
 pub struct Row {
+    /// The training settings that `--vary` gave it. Empty if it gave none.
     pub problem: String,
     /// Its spec.
     pub optim: String,
     /// What tables and plots call it.
     pub name: String,
-    pub role: Role,
-    pub runs: usize,
-    pub diverged: usize,
-    /// The runs that diverged or ended at chance. In both accuracies they count as 0.
-    pub failed: usize,
-    /// At the last epoch.
-    pub accuracy: Option<Estimate>,
-    /// At the best epoch on validation, which verdicts are about.
-    pub accuracy_at_best: Option<Estimate>,
-    /// Over the runs that did not fail.
-    pub train_loss: Option<Estimate>,
-    /// Over the runs that reached the target.
-    pub epochs_to_target: Option<Estimate>,
-    pub seconds_to_target: Option<Estimate>,
-    /// Over all runs. Empty if that is never.
-    pub median_epochs_to_target: Option<f64>,
-    pub median_seconds_to_target: Option<f64>,
-    /// Runs that never reached the target. Empty with no validation set.
-    pub missed_target: Option<usize>,
-}
-
-/// How an optimizer stands to the one with the highest mean.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Place {
-    Leads,
-    /// There is no clear difference.
-    Level,
-    Behind,
-    /// All its runs did.
-    Failed,
-}
-
-/// A line of the ranked table, with nothing nested in it.
-#[derive(Clone, Debug, Serialize)]
-pub struct Standing {
-    pub problem: String,
-    /// From 1, within the problem.
-    pub rank: usize,
-    pub name: String,
-    pub optim: String,
+    /// Where its settings came from.
     pub role: Role,
     /// Empty where there is no verdict.
     pub place: Option<Place>,
-    pub seeds: usize,
+    /// One for each seed.
+    pub runs: usize,
+    /// The runs that stopped being finite.
+    pub diverged: usize,
+    /// The runs that diverged or learned nothing.
     pub failed: usize,
-    /// At the best epoch on validation, with its 95% interval.
-    pub accuracy: f64,
-    pub low: Option<f64>,
-    pub high: Option<f64>,
-    pub last_accuracy: f64,
-    /// `accuracy` of the spec that tuning began from.
-    pub untuned_accuracy: Option<f64>,
-    /// Medians. Empty if that is never.
-    pub epochs_to_target: Option<f64>,
-    pub seconds_to_target: Option<f64>,
+    /// The metric at the best epoch on validation, which verdicts are about.
+    pub score: Estimate,
+    /// The metric at the last epoch.
+    pub last_score: Estimate,
+    /// The accuracy at the last epoch, whatever the metric.
+    pub accuracy: Option<Estimate>,
+    /// The accuracy at the epoch where it is best on validation.
+    pub accuracy_at_best: Option<Estimate>,
+    /// At the last epoch, over the runs that did not fail.
+    pub train_loss: Option<Estimate>,
+    /// Over the runs that reached the target.
+    pub epochs_to_target: Option<Estimate>,
+    /// Over the same runs.
+    pub seconds_to_target: Option<Estimate>,
+    /// Over all runs. Empty if that is never.
+    pub median_epochs_to_target: Option<f64>,
+    /// Over all runs too.
+    pub median_seconds_to_target: Option<f64>,
+    /// Runs that never reached the target. Empty if there is no target.
     pub missed_target: Option<usize>,
+    /// The row of the spec that tuning began from.
+    #[serde(skip)]
+    pub untuned: Option<Box<Row>>,
+}
+
+/// How an optimizer stands to the best.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Place {
+    /// It has the best mean.
+    Leads,
+    /// There is no clear difference.
+    #[serde(rename = "level")]
+    Tied,
+    /// It is clearly worse.
+    Behind,
+    /// Every run of this optimizer failed.
+    Failed,
 }
 
 impl Row {
-    pub(super) fn of(group: &Group, accuracy: Accuracy, target: Option<f64>) -> Self {
+    pub(super) fn of(group: &Group, scoring: Scoring, target: Option<f64>) -> Self {
         let runs = &group.runs;
-        let arrivals = runs.iter().filter_map(|run| run.arrival(target?));
+        let arrivals = runs.iter().filter_map(|run| run.time_to(scoring.metric, target?));
         let (epochs, seconds): (Vec<f64>, Vec<f64>) =
             arrivals.map(|(epochs, seconds)| (epochs as f64, seconds)).unzip();
         let missed = runs.len() - epochs.len();
@@ -83,52 +78,63 @@ impl Row {
             let never = std::iter::repeat_n(f64::INFINITY, missed);
             median(times.iter().copied().chain(never)).filter(|time| time.is_finite())
         };
+        let has_accuracy = group.experiment().settings.task.has_accuracy();
+        let accuracy = has_accuracy.then(|| Scoring::of(Metric::Accuracy, runs));
+        let last_epochs = group.successful_runs().filter_map(SavedRun::result);
         Self {
             problem: group.problem.clone(),
             optim: group.label.clone(),
             name: group.name.clone(),
             role: group.role,
+            place: None,
             runs: runs.len(),
             diverged: runs.iter().filter(|run| run.result().is_none()).count(),
-            failed: runs.len() - group.sound_runs().count(),
-            accuracy: mean_accuracy(runs, SavedRun::result, accuracy),
-            accuracy_at_best: mean_accuracy(runs, SavedRun::judged, accuracy),
-            train_loss: mean_loss(runs),
+            failed: runs.len() - group.successful_runs().count(),
+            score: scoring.mean(runs).unwrap_or_default(),
+            last_score: scoring.mean_at_end(runs).unwrap_or_default(),
+            accuracy: accuracy.and_then(|own| own.mean_at_end(runs)),
+            accuracy_at_best: accuracy.and_then(|own| own.mean(runs)),
+            train_loss: Estimate::of(last_epochs.map(|epoch| epoch.train_loss)),
             median_epochs_to_target: with_misses(&epochs),
             median_seconds_to_target: with_misses(&seconds),
             epochs_to_target: Estimate::of(epochs),
             seconds_to_target: Estimate::of(seconds),
-            missed_target: target.filter(|_| group.has_validation()).map(|_| missed),
+            missed_target: target.filter(|_| group.can_choose_by(scoring.metric)).map(|_| missed),
+            untuned: None,
         }
     }
+}
 
-    pub(super) fn score(&self) -> f64 {
-        self.accuracy_at_best.map_or(0.0, |accuracy| accuracy.mean)
-    }
-
-    pub(super) fn standing(
-        &self,
-        rank: usize,
-        place: Option<Place>,
-        untuned: Option<&Self>,
-    ) -> Standing {
-        Standing {
-            problem: self.problem.clone(),
-            rank,
-            name: self.name.clone(),
-            optim: self.optim.clone(),
-            role: self.role,
-            place: if self.failed == self.runs { Some(Place::Failed) } else { place },
-            seeds: self.runs,
-            failed: self.failed,
-            accuracy: self.score(),
-            low: self.accuracy_at_best.and_then(|accuracy| accuracy.low),
-            high: self.accuracy_at_best.and_then(|accuracy| accuracy.high),
-            last_accuracy: self.accuracy.map_or(0.0, |accuracy| accuracy.mean),
-            untuned_accuracy: untuned.map(Self::score),
-            epochs_to_target: self.median_epochs_to_target,
-            seconds_to_target: self.median_seconds_to_target,
-            missed_target: self.missed_target,
+/// Writes a ranking as rows with nothing nested in them, for a data frame.
+pub(super) fn flat<S: Serializer>(ranking: &[Row], serializer: S) -> Result<S::Ok, S::Error> {
+    /// A JSON object that keeps the order of its fields.
+    struct Line([(&'static str, Value); 17]);
+    impl Serialize for Line {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
         }
     }
+    let mean = |estimate: Option<Estimate>| json!(estimate.map(|own| own.mean));
+    let problems = ranking.chunk_by(|a, b| a.problem == b.problem);
+    serializer.collect_seq(problems.flat_map(|rows| rows.iter().zip(1..)).map(|(row, rank)| {
+        Line([
+            ("problem", json!(row.problem)),
+            ("rank", json!(rank)),
+            ("name", json!(row.name)),
+            ("optim", json!(row.optim)),
+            ("role", json!(row.role)),
+            ("place", json!(row.place)),
+            ("seeds", json!(row.runs)),
+            ("failed", json!(row.failed)),
+            ("score", json!(row.score.mean)),
+            ("low", json!(row.score.low)),
+            ("high", json!(row.score.high)),
+            ("accuracy", mean(row.accuracy_at_best)),
+            ("last_accuracy", mean(row.accuracy)),
+            ("untuned_accuracy", mean(row.untuned.as_ref().and_then(|own| own.accuracy_at_best))),
+            ("epochs_to_target", json!(row.median_epochs_to_target)),
+            ("seconds_to_target", json!(row.median_seconds_to_target)),
+            ("missed_target", json!(row.missed_target)),
+        ])
+    }))
 }

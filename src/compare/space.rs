@@ -10,8 +10,11 @@ use serde::{Deserialize, Serialize};
 pub struct Range {
     /// A rule's name or a label. With none it is for every optimizer that has the key.
     pub optim: Option<String>,
+    /// The setting.
     pub key: String,
+    /// Its lowest value.
     pub low: f64,
+    /// Its highest value.
     pub high: f64,
 }
 

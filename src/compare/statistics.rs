@@ -5,12 +5,15 @@ use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 use statrs::statistics::Statistics;
 
 /// A mean over seeds. With one seed there is no interval.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Estimate {
+    /// The mean.
     pub mean: f64,
-    /// The 95% interval.
+    /// The lower end of its 95% interval.
     pub low: Option<f64>,
+    /// The upper end.
     pub high: Option<f64>,
+    /// The number of seeds.
     pub n: usize,
     /// The two-sided p-value for a mean of zero.
     #[serde(skip)]
@@ -18,6 +21,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// `None` if there are no values.
     pub fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
         let values: Vec<f64> = values.into_iter().collect();
         let (n, mean) = (values.len(), values.iter().mean());

@@ -1,80 +1,69 @@
 //! `summary.json`: the numbers behind every table and verdict.
 
 use super::cell::Cell;
-use super::finding::{Finding, Inquiry};
+use super::finding::{Details, Finding};
 use super::results::Results;
-use super::row::{Place, Row, Standing};
+use super::row::{self, Place, Row};
 use super::search::Search;
 use super::verdict::Pair;
 use super::wording;
 use crate::files;
+use crate::train::Metric;
 use serde::Serialize;
 
-/// It begins with the fields of its one [`Finding`]. With several, `verdict` sums them up, and what
-/// differs among them is empty.
+/// The results of a comparison. It derefs to the [`Details`] beside its verdict.
 #[derive(Debug, Default, Serialize)]
 pub struct Summary {
     format: u32,
+    /// What the runs are compared by.
+    pub metric: Metric,
+    /// Which optimizer ends best. With several problems it sums them up.
     pub verdict: String,
-    pub speed_verdict: Option<String>,
-    pub tuning_verdict: Option<String>,
-    pub caveat: Option<String>,
-    pub scored_on: &'static str,
-    pub target: Option<f64>,
-    pub detectable_gap: Option<f64>,
+    /// Those of the one problem. With several, what differs among them is empty.
+    #[serde(flatten)]
+    pub details: Details,
     /// One, unless training settings were varied.
     pub problems: Vec<Finding>,
-    /// Problem by problem, the best first. An untuned spec is a column of its tuned one's line.
-    pub ranking: Vec<Standing>,
+    /// Problem by problem, the best first. An untuned spec is part of its tuned one's row.
+    #[serde(serialize_with = "row::flat")]
+    pub ranking: Vec<Row>,
+    /// Every spec, in the order in which they were given.
     pub optimizers: Vec<Row>,
-    /// Of accuracy at the best epoch on validation.
+    /// Of the metric at the best epoch on validation.
     pub pairs: Vec<Pair>,
     /// Of 1 / the epochs to the target.
     pub speed_pairs: Vec<Pair>,
+    /// Each optimizer's search.
     pub tuning: Vec<Search>,
+    /// Each cell of the grid.
     pub grid: Vec<Cell>,
+    /// What else a reader should know.
     pub notes: Vec<String>,
 }
 
+impl std::ops::Deref for Summary {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.details
+    }
+}
+
 impl Summary {
+    /// Works out the rankings and the verdicts.
     pub fn of(results: &Results) -> Self {
         let mut summary = Self {
             format: files::FORMAT,
+            metric: results.metric,
             tuning: results.searches.clone(),
             grid: results.cells.clone(),
             notes: results.notes.clone(),
             ..Self::default()
         };
-        for problem in results.problems() {
-            let Inquiry { finding, rows, ranking, pairs, speed_pairs } =
-                Inquiry::of(results, problem);
-            summary.problems.push(finding);
-            summary.optimizers.extend(rows);
-            summary.ranking.extend(ranking);
-            summary.pairs.extend(pairs);
-            summary.speed_pairs.extend(speed_pairs);
-        }
+        results.problems().into_iter().for_each(|problem| summary.add_problem(results, problem));
         summary.notes.extend(summary.own_notes());
-        let Finding {
-            verdict,
-            speed_verdict,
-            tuning_verdict,
-            caveat,
-            scored_on,
-            target,
-            detectable_gap,
-            ..
-        } = summary.overview();
-        Self {
-            verdict,
-            speed_verdict,
-            tuning_verdict,
-            caveat,
-            scored_on,
-            target,
-            detectable_gap,
-            ..summary
-        }
+        let Finding { verdict, details, .. } = summary.overview();
+        Self { verdict, details, ..summary }
     }
 
     /// The verdicts that there are.
@@ -83,11 +72,8 @@ impl Summary {
     }
 
     /// One problem's lines of the ranking.
-    pub fn ranking_of<'a>(
-        &'a self,
-        problem: &'a str,
-    ) -> impl Iterator<Item = &'a Standing> + Clone {
-        self.ranking.iter().filter(move |standing| standing.problem == problem)
+    pub fn ranking_of<'a>(&'a self, problem: &'a str) -> impl Iterator<Item = &'a Row> + Clone {
+        self.ranking.iter().filter(move |row| row.problem == problem)
     }
 
     fn overview(&self) -> Finding {
@@ -98,18 +84,20 @@ impl Summary {
             let mut ranking = self.ranking_of(&finding.problem);
             let leader = ranking.next().filter(|first| first.place == Some(Place::Leads))?;
             let is_beaten =
-                |other: &Standing| matches!(other.place, Some(Place::Behind | Place::Failed));
+                |other: &Row| matches!(other.place, Some(Place::Behind | Place::Failed));
             ranking.all(is_beaten).then_some(&*leader.name)
         });
-        let has_verdicts = self.problems.iter().any(|finding| finding.caveat.is_some());
+        let has_verdicts = self.problems.iter().any(|finding| finding.details.caveat.is_some());
         let verdict = match has_verdicts {
             true => wording::overview(&winners.collect::<Vec<_>>()),
             false => first.verdict.clone(),
         };
-        let is_alike = self.problems.iter().all(|finding| finding.scored_on == first.scored_on);
-        let scored_on = if is_alike { first.scored_on } else { "test or validation" };
-        let caveat = has_verdicts.then(|| wording::caveat(0, None, scored_on));
-        Finding { verdict, caveat, scored_on, ..Finding::default() }
+        let set = first.details.scored_on;
+        let is_alike = self.problems.iter().all(|finding| finding.details.scored_on == set);
+        let scored_on = if is_alike { set } else { "test or validation" };
+        let caveat = has_verdicts.then(|| wording::caveat(0, None, self.metric, scored_on));
+        let details = Details { caveat, scored_on, ..Details::default() };
+        Finding { problem: String::new(), verdict, details }
     }
 
     fn own_notes(&self) -> Vec<String> {
@@ -133,8 +121,9 @@ impl Summary {
         let notes = [
             (!failures.is_empty()).then(|| {
                 format!(
-                    "{}. Such a run counts as 0%, and as never at the target.",
-                    listed(&failures)
+                    "{}. Such a run counts as {}, and as never at the target.",
+                    listed(&failures),
+                    self.metric.failure_text()
                 )
             }),
             (!at_edge.is_empty()).then(|| {

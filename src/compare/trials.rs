@@ -3,11 +3,12 @@
 //! Trials come in rounds. Every other round covers the whole space, and the next one a box around
 //! the best trials so far. A trial does not depend on how many follow it, so a search can grow.
 
-use super::outcome::Outcome;
-use super::search::{self, Finalist, Search, Trial};
+use super::scoring::Outcome;
+use super::search::{self, Search, Trial};
 use super::space::{Halton, spec_at};
 use crate::error::Result;
 use crate::optim::{SearchRange, Spec};
+use crate::train::Metric;
 
 const ROUND: usize = 32;
 /// The best trials: their mean is a box's centre, and at the end they run again.
@@ -25,22 +26,22 @@ pub(super) fn runs(trials: usize) -> usize {
 }
 
 /// A trial that has ended, and where it lies in the unit cube.
-struct Probe {
+struct Sampled {
     point: Vec<f64>,
     trial: Trial,
     outcome: Outcome,
 }
 
 /// The best first, and of equals the earlier. A failed trial is never among them.
-fn best<'a>(probes: impl Iterator<Item = &'a Probe>) -> Vec<&'a Probe> {
-    let mut sound: Vec<&Probe> = probes.filter(|probe| probe.trial.failed == 0).collect();
-    sound.sort_by(|a, b| b.trial.val_accuracy.total_cmp(&a.trial.val_accuracy));
-    sound.truncate(BEST);
-    sound
+fn best<'a>(probes: impl Iterator<Item = &'a Sampled>) -> Vec<&'a Sampled> {
+    let mut successful: Vec<&Sampled> = probes.filter(|probe| probe.trial.failed == 0).collect();
+    successful.sort_by(|a, b| b.outcome.best.total_cmp(&a.outcome.best));
+    successful.truncate(BEST);
+    successful
 }
 
 /// `point` moved into the box around `best`. With nothing to go by, it stays.
-fn narrowed(point: Vec<f64>, best: &[&Probe]) -> Vec<f64> {
+fn narrowed(point: Vec<f64>, best: &[&Sampled]) -> Vec<f64> {
     let moved = |(side, along): (usize, f64)| {
         let centre = best.iter().map(|probe| probe.point[side]).sum::<f64>() / best.len() as f64;
         centre.clamp(REACH, 1.0 - REACH) + REACH * (2.0 * along - 1.0)
@@ -53,22 +54,23 @@ impl Search {
     /// `None` while some are missing: it has then asked for all that can start now.
     ///
     /// Fails if `optim` cannot take a value in `space`.
-    pub fn of_keys(
+    pub(super) fn of_keys(
         optim: &Spec,
+        metric: Metric,
         space: &[SearchRange],
         count: usize,
         first_seed: u64,
         mut outcome: impl FnMut(&Spec, u64) -> Option<Outcome>,
     ) -> Result<Option<Self>> {
         if space.is_empty() {
-            return Ok(Some(Self::after(optim, &[], &[])));
+            return Ok(Some(Self::after(optim, metric, &[], &[])));
         }
         let seeds: [u64; 1 + CONFIRMATIONS] = search::seeds(first_seed);
         let probe = |point: Vec<f64>, narrowed: bool| {
             let spec = spec_at(optim, space, &point)?;
             Ok(outcome(&spec, seeds[0]).map(|outcome| {
-                let trial = Trial::of(&spec, space, &[outcome], |outcome| outcome.best);
-                Probe { point, trial: Trial { narrowed, ..trial }, outcome }
+                let trial = Trial::of(&spec, metric, space, &[outcome], |outcome| outcome.best);
+                Sampled { point, trial: Trial { narrowed, ..trial }, outcome }
             }))
         };
         let Some(probes) = probes(&Halton::new(space.len(), first_seed), count, probe)? else {
@@ -82,12 +84,11 @@ impl Search {
         if outcomes.len() < CONFIRMATIONS * (1 + best.len()) {
             return Ok(None);
         }
-        let finalist = |(spec, runs): (&Spec, &[Outcome])| Finalist {
-            optim: spec.clone(),
-            val_accuracy: search::mean(runs, |outcome| outcome.best),
+        let finalist = |(spec, runs): (&Spec, &[Outcome])| {
+            Trial::of(spec, metric, space, runs, |outcome| outcome.best)
         };
         let finalists: Vec<_> = specs.zip(outcomes.chunks(CONFIRMATIONS)).map(finalist).collect();
-        let score = |place: usize| finalists[place].val_accuracy;
+        let score = |place: usize| metric.merit(finalists[place].score);
         let winner = (1..finalists.len())
             .fold(0, |so_far, next| if score(next) > score(so_far) { next } else { so_far });
         let rate = space.iter().position(|range| range.key == "lr").zip(winner.checked_sub(1));
@@ -100,7 +101,7 @@ impl Search {
             space: space.into(),
             trials: probes.into_iter().map(|probe| probe.trial).collect(),
             finalists,
-            ..Self::after(optim, &seeds, &outcomes)
+            ..Self::after(optim, metric, &seeds, &outcomes)
         }))
     }
 }
@@ -110,10 +111,10 @@ impl Search {
 fn probes(
     halton: &Halton,
     count: usize,
-    mut probe: impl FnMut(Vec<f64>, bool) -> Result<Option<Probe>>,
-) -> Result<Option<Vec<Probe>>> {
+    mut probe: impl FnMut(Vec<f64>, bool) -> Result<Option<Sampled>>,
+) -> Result<Option<Vec<Sampled>>> {
     let sizes = (0..count).step_by(ROUND).map(|start| ROUND.min(count - start));
-    let mut rounds: Vec<Vec<Probe>> = sizes.clone().map(|_| Vec::new()).collect();
+    let mut rounds: Vec<Vec<Sampled>> = sizes.clone().map(|_| Vec::new()).collect();
     for is_narrow in [false, true] {
         let mut is_whole = true;
         for (round, size) in sizes.clone().enumerate().skip(is_narrow.into()).step_by(2) {

@@ -3,7 +3,7 @@
 use super::space::is_free;
 use crate::error::{At, Error, Result, refuse};
 use crate::optim::Spec;
-use crate::train::Settings;
+use crate::settings::{Effect, Setting, Settings};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -11,46 +11,25 @@ use std::str::FromStr;
 /// The value of `data` that stands for the built-in set.
 pub(super) const MNIST: &str = "mnist";
 
-type Setter = fn(&mut Settings, &str) -> Result<(), String>;
-
-/// The training settings that can be varied.
-const SETTINGS: [(&str, Setter); 12] = [
-    ("data", |settings, text| {
-        settings.source.data = (text != MNIST).then(|| text.into());
-        Ok(())
-    }),
-    ("epochs", |settings, text| parsed(text).map(|value| settings.epochs = value)),
-    ("batch-size", |settings, text| parsed(text).map(|value| settings.batch_size = value)),
-    ("hidden", |settings, text| {
-        parsed(&text.replace('x', ",")).map(|value| settings.hidden = value)
-    }),
-    ("activation", |settings, text| parsed(text).map(|value| settings.activation = value)),
-    ("schedule", |settings, text| parsed(text).map(|value| settings.schedule = value)),
-    ("warmup", |settings, text| parsed(text).map(|value| settings.warmup = value)),
-    ("clip-norm", |settings, text| optional(text).map(|value| settings.clip_norm = value)),
-    ("dropout", |settings, text| parsed(text).map(|value| settings.dropout = value)),
-    ("mean", |settings, text| optional(text).map(|value| settings.mean = value)),
-    ("std", |settings, text| optional(text).map(|value| settings.std = value)),
-    ("val-size", |settings, text| parsed(text).map(|value| settings.val_size = Some(value))),
-];
-
-fn parsed<T: FromStr<Err: ToString>>(text: &str) -> Result<T, String> {
-    text.parse().map_err(|cause: T::Err| cause.to_string())
+fn axes() -> impl Iterator<Item = &'static Setting> {
+    Setting::all().filter(|setting| setting.effect == Effect::Axis)
 }
 
-fn optional(text: &str) -> Result<Option<f64>, String> {
-    (text != "none").then(|| parsed(text)).transpose()
+fn setting(flag: &str) -> Option<&'static Setting> {
+    axes().find(|setting| setting.name.replace('_', "-") == flag)
 }
 
 /// `KEY=A,B,...`. The key is an optimizer's, or a training setting as its flag is spelled.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Vary {
+    /// What is varied.
     pub key: String,
+    /// Its values, as they are typed.
     pub values: Vec<String>,
 }
 
 /// A key with one of its values.
-pub(super) type Choice = (String, String);
+pub(super) type AxisValue = (String, String);
 
 impl FromStr for Vary {
     type Err = Error;
@@ -61,8 +40,7 @@ impl FromStr for Vary {
             refuse!("give a key and its values, as in lr=0.1,0.01 or batch-size=32,256");
         };
         let flag = key.trim().trim_start_matches('-').replace('_', "-");
-        let is_setting = SETTINGS.iter().any(|(name, _)| *name == flag);
-        let key = if is_setting { flag } else { key.trim().into() };
+        let key = if Self::names_setting(&flag) { flag } else { key.trim().into() };
         let mut values: Vec<String> = Vec::new();
         for item in list.split(',').map(str::trim).filter(|item| !item.is_empty()) {
             match (key.as_str(), values.last_mut()) {
@@ -96,12 +74,12 @@ impl Vary {
         Self::names_setting(&self.key)
     }
 
-    pub fn names_setting(key: &str) -> bool {
-        SETTINGS.iter().any(|(name, _)| *name == key)
+    pub(crate) fn names_setting(key: &str) -> bool {
+        setting(key).is_some()
     }
 
     pub(super) fn setting_names() -> String {
-        SETTINGS.map(|(name, _)| name).join(", ")
+        Vec::from_iter(axes().map(Setting::flag)).join(", ")
     }
 
     /// Whether it is a key of `spec` that was not typed there.
@@ -173,29 +151,30 @@ pub(super) fn data_name(path: &str, all: &[String]) -> String {
 }
 
 /// Every way to take one value from each axis. The last axis turns fastest.
-pub(super) fn combinations<'a>(axes: impl Iterator<Item = &'a Vary>) -> Vec<Vec<Choice>> {
+pub(super) fn combinations<'a>(axes: impl Iterator<Item = &'a Vary>) -> Vec<Vec<AxisValue>> {
     axes.fold(vec![Vec::new()], |so_far, axis| {
         let choices = || axis.values.iter().map(|value| (axis.key.clone(), value.clone()));
-        let longer = |start: Vec<Choice>| choices().map(move |last| [&start[..], &[last]].concat());
+        let longer =
+            |start: Vec<AxisValue>| choices().map(move |last| [&start[..], &[last]].concat());
         so_far.into_iter().flat_map(longer).collect()
     })
 }
 
 /// `settings` with these training settings.
-pub(super) fn set(mut settings: Settings, choices: &[Choice]) -> Result<Settings> {
+pub(super) fn set(mut settings: Settings, choices: &[AxisValue]) -> Result<Settings> {
     for (key, value) in choices {
-        for (_, setter) in SETTINGS.iter().filter(|(name, _)| name == key) {
-            if let Err(cause) = setter(&mut settings, value) {
-                refuse!(vary: "{key} cannot be `{value}`: {cause}");
-            }
+        if (key.as_str(), value.as_str()) == ("data", MNIST) {
+            settings.source.data = None;
+        } else if let Some(Err(cause)) = setting(key).map(|own| own.set(&mut settings, value)) {
+            refuse!(vary: "{key} cannot be `{value}`: {cause}");
         }
     }
     Ok(settings)
 }
 
 /// `spec` at each combination of the axes that are for it.
-pub(super) fn cells(spec: &Spec, axes: &[Vary]) -> Result<Vec<(Spec, Vec<Choice>)>> {
-    let cell = |choices: Vec<Choice>| {
+pub(super) fn cells(spec: &Spec, axes: &[Vary]) -> Result<Vec<(Spec, Vec<AxisValue>)>> {
+    let cell = |choices: Vec<AxisValue>| {
         let own = choices.iter().try_fold(spec.clone(), |spec, (key, value)| spec.with(key, value));
         Ok((own?, choices))
     };

@@ -1,6 +1,7 @@
 //! Which differences are more than the noise of seeds.
 
 use super::statistics::{Estimate, detectable_mean, holm, median};
+use crate::train::Metric;
 use serde::Serialize;
 use statrs::statistics::Statistics;
 use std::collections::BTreeMap;
@@ -9,7 +10,7 @@ use std::collections::BTreeMap;
 const ALPHA: f64 = 0.05;
 /// How often a gap must be found to be called detectable.
 const POWER: f64 = 0.8;
-/// A run has collapsed if it is this far below its optimizer's median, with twice the errors.
+/// A run has collapsed if it is this far below its optimizer's median, with twice the errors or loss.
 const COLLAPSE: f64 = 0.05;
 /// What each failure of the trailing side alone multiplies p by. A half would be exact; the rest
 /// makes room for the second look.
@@ -27,28 +28,35 @@ pub struct Scores {
 #[derive(Clone, Copy, Debug)]
 struct Score {
     value: f64,
-    is_sound: bool,
+    succeeded: bool,
 }
 
 impl Scores {
     /// From seeds and scores that are not negative. `None` is a failure, and counts as 0.
     pub fn new(optim: &str, scores: impl IntoIterator<Item = (u64, Option<f64>)>) -> Self {
         let score =
-            |value: Option<f64>| Score { value: value.unwrap_or(0.0), is_sound: value.is_some() };
+            |value: Option<f64>| Score { value: value.unwrap_or(0.0), succeeded: value.is_some() };
         let by_seed = scores.into_iter().map(|(seed, value)| (seed, score(value))).collect();
         Self { optim: optim.into(), by_seed }
     }
 
-    /// The same for accuracies, where a run that collapsed is tested as a failure is: its distance
-    /// from the others would hide any gap just as well.
-    pub fn of_accuracy(optim: &str, scores: impl IntoIterator<Item = (u64, Option<f64>)>) -> Self {
-        let mut scores = Self::new(optim, scores);
-        let sound = scores.by_seed.values().filter(|score| score.is_sound);
-        let usual = median(sound.map(|score| score.value)).unwrap_or(0.0);
-        for score in scores.by_seed.values_mut() {
-            score.is_sound &= usual - score.value < COLLAPSE.max(1.0 - usual);
-        }
-        scores
+    /// From the values of a `metric`, where a failure counts as `failure`. A run that collapsed is
+    /// tested as a failure is: its distance from the others would hide any gap just as well.
+    pub fn of_metric(
+        optim: &str,
+        metric: Metric,
+        failure: f64,
+        values: impl IntoIterator<Item = (u64, Option<f64>)>,
+    ) -> Self {
+        let values = Vec::from_iter(values);
+        let usual =
+            median(values.iter().filter_map(|own| Some(metric.shortfall(own.1?)))).unwrap_or(0.0);
+        let score = |value: Option<f64>| Score {
+            value: metric.merit(value.unwrap_or(failure)),
+            succeeded: value.is_some_and(|own| metric.shortfall(own) - usual < COLLAPSE.max(usual)),
+        };
+        let by_seed = values.into_iter().map(|(seed, value)| (seed, score(value))).collect();
+        Self { optim: optim.into(), by_seed }
     }
 
     pub(super) fn mean(&self) -> f64 {
@@ -61,14 +69,19 @@ impl Scores {
 pub struct Pair {
     /// The training settings that `--vary` gave both. Empty if it gave none.
     pub problem: String,
+    /// The first one's spec.
     pub a: String,
+    /// The second one's.
     pub b: String,
     /// The seeds that both have.
     pub seeds: usize,
-    /// The score of `a` less that of `b`, with its own 95% interval.
+    /// How much better `a` is than `b`: its accuracy less theirs, or their loss less its own.
     pub difference: Option<f64>,
+    /// The lower end of that difference's own 95% interval.
     pub low: Option<f64>,
+    /// The upper end.
     pub high: Option<f64>,
+    /// The two-sided p-value of this pair alone.
     pub p: Option<f64>,
     /// `p` corrected for the number of pairs.
     pub p_holm: Option<f64>,
@@ -80,10 +93,11 @@ pub struct Pair {
 }
 
 impl Pair {
+    /// The verdict of a pair with no clear difference.
     pub const TIE: &str = "tie";
 
     /// Every pair of `rivals`, with verdicts that are corrected for their number.
-    pub fn all(problem: &str, rivals: &[Scores]) -> Vec<Self> {
+    pub(super) fn all(problem: &str, rivals: &[Scores]) -> Vec<Self> {
         let later = |index: usize| rivals[index + 1..].iter().map(move |b| (&rivals[index], b));
         let mut pairs: Vec<Self> =
             (0..rivals.len()).flat_map(later).map(|(a, b)| Self::of(problem, a, b)).collect();
@@ -100,10 +114,10 @@ impl Pair {
         let twins = a.by_seed.iter().filter_map(|(seed, &a)| Some([a, *b.by_seed.get(seed)?]));
         let twins: Vec<[Score; 2]> = twins.collect();
         let all = Estimate::of(twins.iter().map(|[a, b]| a.value - b.value));
-        let sound = twins.iter().filter(|[a, b]| a.is_sound && b.is_sound);
+        let sound = twins.iter().filter(|[a, b]| a.succeeded && b.succeeded);
         let sound: Vec<f64> = sound.map(|[a, b]| a.value - b.value).collect();
         let lone_failures = [0, 1].map(|side| {
-            twins.iter().filter(|twins| !twins[side].is_sound && twins[1 - side].is_sound).count()
+            twins.iter().filter(|twins| !twins[side].succeeded && twins[1 - side].succeeded).count()
         });
         Self {
             problem: problem.into(),

@@ -1,46 +1,43 @@
 //! Verdicts as sentences, which stay short however many optimizers there are.
 
-use super::row::Row;
-use super::verdict::Pair;
+use super::row::{Place, Row};
+use super::verdict::{Pair, Scores};
+use crate::train::Metric;
 
 /// The most optimizers that a list names.
 const NAMED: usize = 3;
 
-/// One question's entrants, the best first, and their pairs.
-pub struct Race {
-    pub runners: Vec<Runner>,
+/// One question's optimizers, the best first, and their pairs.
+pub struct Contest<'a> {
+    pub rows: Vec<&'a Row>,
     pub pairs: Vec<Pair>,
 }
 
-pub struct Runner {
-    pub optim: String,
-    pub name: String,
-    /// Of its scores.
-    pub mean: f64,
-    /// What a sentence says of it: its epochs to the target, or its gain from tuning.
-    pub figure: Option<f64>,
-}
-
-impl Race {
-    /// Whether the leader is clearly better. `None` if the two have no verdict.
-    pub fn is_behind(&self, runner: &Runner) -> Option<bool> {
-        self.pairs.iter().find_map(|pair| pair.favours(&self.runners[0].optim, &runner.optim))
+impl<'a> Contest<'a> {
+    pub fn new(problem: &str, mut entries: Vec<(&'a Row, Scores)>) -> Self {
+        entries.retain(|(_, scores)| scores.mean().is_finite());
+        let pairs = Pair::all(problem, &Vec::from_iter(entries.iter().map(|own| own.1.clone())));
+        entries.sort_by(|a, b| b.1.mean().total_cmp(&a.1.mean()));
+        Self { rows: entries.into_iter().map(|(row, _)| row).collect(), pairs }
     }
 
-    /// The names of those that are, or are not, clearly behind the leader.
-    fn names(&self, behind: bool) -> Vec<&str> {
-        let those = self.runners.iter().filter(|runner| self.is_behind(runner) == Some(behind));
-        those.map(|runner| &*runner.name).collect()
+    /// `None` if it has no verdict against the leader.
+    pub fn place(&self, row: &Row) -> Option<Place> {
+        let leader = &self.rows[0].optim;
+        if row.optim == *leader {
+            return self.pairs.iter().any(|pair| pair.verdict.is_some()).then_some(Place::Leads);
+        }
+        let is_behind = self.pairs.iter().find_map(|pair| pair.favours(leader, &row.optim))?;
+        Some(if is_behind { Place::Behind } else { Place::Tied })
+    }
+
+    fn names(&self, place: Place) -> Vec<&str> {
+        let those = self.rows.iter().filter(|row| self.place(row) == Some(place));
+        those.map(|row| &*row.name).collect()
     }
 
     fn has_winner(&self) -> bool {
-        self.names(true).len() + 1 == self.runners.len()
-    }
-
-    /// What `say` makes of the first few runners from `first` on, as a list.
-    fn figures(&self, first: usize, say: impl Fn(&str, Option<f64>, bool) -> String) -> String {
-        let few = self.runners.iter().take(NAMED).enumerate().skip(first);
-        joined(few.map(|(index, runner)| say(&runner.name, runner.figure, index == 0)).collect())
+        self.names(Place::Behind).len() + 1 == self.rows.len()
     }
 }
 
@@ -61,72 +58,77 @@ pub fn obstacle(rows: &[Row], seeds: Option<usize>) -> Option<String> {
     Some(format!("No verdict: {why}."))
 }
 
-pub fn ending(race: &Race, scored_on: &str, seeds: usize) -> String {
-    let (leader, behind, level) = (&race.runners[0], race.names(true), race.names(false));
-    let (name, basis) = (&leader.name, format!("{scored_on} accuracy over {seeds} seeds"));
-    let score = format!("{:.2}% {basis}", 100.0 * leader.mean);
+pub fn ending(contest: &Contest, metric: Metric, scored_on: &str, seeds: usize) -> String {
+    let (behind, tied) = (contest.names(Place::Behind), contest.names(Place::Tied));
+    let (name, basis) =
+        (&contest.rows[0].name, format!("{} over {seeds} seeds", metric.on(scored_on)));
+    let score = format!("{} {basis}", metric.format(contest.rows[0].score.mean));
     let or_count = |names: &[&str], which: &str| match names.len() {
         count if count > NAMED => format!("{which} {count}"),
         _ => listed(names),
     };
-    let mut verdicts = race.pairs.iter().filter_map(|pair| pair.verdict.as_deref());
+    let mut verdicts = contest.pairs.iter().filter_map(|pair| pair.verdict.as_deref());
     if verdicts.all(|verdict| verdict == Pair::TIE) {
-        let all: Vec<&str> = race.runners.iter().map(|runner| &*runner.name).collect();
+        let all: Vec<&str> = contest.rows.iter().map(|row| &*row.name).collect();
         return format!(
             "There is no clear difference between {} in {basis}.",
             or_count(&all, "the")
         );
     }
-    let beaten = or_count(&behind, if level.is_empty() { "the other" } else { "another" });
-    match (&level[..], &behind[..]) {
+    let beaten = or_count(&behind, if tied.is_empty() { "the other" } else { "another" });
+    match (&tied[..], &behind[..]) {
         ([], []) => format!("{name} leads with {score}, but shares no two seeds with the others."),
         ([], _) => format!("{name} is better than {beaten}, with {score}."),
         (_, []) => {
-            format!("{name} leads with {score}, with no clear difference from {}.", listed(&level))
+            format!("{name} leads with {score}, with no clear difference from {}.", listed(&tied))
         }
         _ => format!(
             "{name} leads with {score}: better than {beaten}, with no clear difference from {}.",
-            listed(&level)
+            listed(&tied)
         ),
     }
 }
 
-pub fn speed(race: &Race, target: f64) -> String {
-    let goal = format!("{}% validation accuracy", (1e4 * target).round() / 100.0);
+pub fn speed(contest: &Contest, metric: Metric, target: f64) -> String {
+    let goal = format!("{} {}", metric.format_round(target), metric.on("validation"));
+    let mut rows = contest.rows.clone();
+    let median = |row: &Row| row.median_epochs_to_target.unwrap_or(f64::INFINITY);
+    rows.sort_by(|a, b| median(a).total_cmp(&median(b)));
     let epochs = |count: f64| format!("{count} epoch{}", if count == 1.0 { "" } else { "s" });
-    let takes = |name: &str, figure: Option<f64>, is_first: bool| match figure {
-        Some(count) if is_first => format!("{name} takes {}", epochs(count)),
-        Some(count) => format!("{name} takes {count}"),
-        None => format!("{name} misses it"),
+    let takes = |(index, row): (usize, &&Row)| match (&row.name, row.median_epochs_to_target) {
+        (name, Some(count)) if index == 0 => format!("{name} takes {}", epochs(count)),
+        (name, Some(count)) => format!("{name} takes {count}"),
+        (name, None) => format!("{name} misses it"),
     };
-    match &race.runners[0] {
-        _ if race.runners.iter().all(|runner| runner.figure.is_none()) => {
-            format!("None gets to {goal} in most of its runs.")
+    let from = |first| joined(rows.iter().take(NAMED).enumerate().skip(first).map(takes).collect());
+    match (&rows[0].name, rows[0].median_epochs_to_target) {
+        (_, None) => format!("None gets to {goal} in most of its runs."),
+        (name, Some(count)) if contest.has_winner() && *name == contest.rows[0].name => {
+            format!("{name} gets to {goal} first, in {}; {}.", epochs(count), from(1))
         }
-        Runner { name, figure: Some(count), .. } if race.has_winner() => {
-            format!(
-                "{name} gets to {goal} first, in {}; {}.",
-                epochs(*count),
-                race.figures(1, takes)
-            )
-        }
-        _ => format!("None is clearly first to {goal}: {}.", race.figures(0, takes)),
+        _ => format!("None is clearly first to {goal}: {}.", from(0)),
     }
 }
 
-pub fn tuning(race: &Race) -> String {
-    let gains = race.figures(0, |name, gain, is_first| match gain {
-        Some(gain) if is_first => format!("{name} gains {:.2} points from it", 100.0 * gain),
-        Some(gain) => format!("{name} {:.2}", 100.0 * gain),
-        None => format!("{name} fails even so"),
-    });
-    let who = if race.has_winner() { &race.runners[0].name } else { "None clearly" };
-    format!("{who} needs least tuning: {gains}.")
+pub fn tuning(contest: &Contest, metric: Metric) -> String {
+    let gain = |row: &&Row| match &row.untuned {
+        Some(untuned) if row.failed < row.runs => {
+            let gain = metric.format_gap(metric.merit(row.score.mean - untuned.score.mean));
+            format!("{} gains {gain}{}", row.name, metric.gap_unit())
+        }
+        _ => format!("{} fails even so", row.name),
+    };
+    let who = if contest.has_winner() { &contest.rows[0].name } else { "None clearly" };
+    format!(
+        "{who} needs least tuning: {}.",
+        joined(contest.rows.iter().take(NAMED).map(gain).collect())
+    )
 }
 
-pub fn caveat(seeds: usize, detectable_gap: Option<f64>, scored_on: &str) -> String {
-    let power = detectable_gap.map_or(String::new(), |gap| {
-        format!("These {seeds} seeds would show a gap of {:.2} points 4 times in 5. ", 100.0 * gap)
+pub fn caveat(seeds: usize, gap: Option<f64>, metric: Metric, scored_on: &str) -> String {
+    let power = gap.map_or(String::new(), |gap| {
+        let gap = metric.format_gap(gap) + metric.gap_unit();
+        format!("With {seeds} seeds, differences under about {gap} may be missed. ")
     });
     format!("{power}Intervals cover the seeds, and not the choice of {scored_on} images.")
 }

@@ -10,6 +10,7 @@ pub enum Reading {
     /// That of records which name none. It knows no validation sets and only Keras's names in an
     /// archive, leaves archives of EMNIST sideways and bytes of 0 and 1 dark, and doubts no test set.
     First,
+    /// That of format 2.
     #[default]
     Second,
 }
@@ -17,8 +18,11 @@ pub enum Reading {
 /// A part of a data set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
+    /// What the model learns from.
     Train,
+    /// What epochs and settings are chosen on.
     Validation,
+    /// What the result is scored on.
     Test,
 }
 
@@ -74,9 +78,11 @@ pub struct EmptyRow {
 /// Images, with what else their file says.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Contents {
+    /// The images.
     pub images: Images,
     /// The names of the labels from 0 on. Empty if the labels are plain numbers.
     pub names: Vec<String>,
+    /// A table's rows that have no image.
     pub empty_rows: Vec<EmptyRow>,
     /// What the reader did that the file's owner may not expect.
     pub notes: Vec<String>,

@@ -1,11 +1,12 @@
 //! How things stand in a set's images, which is what a photo has to be brought to.
 
-use super::{Body, Images, Levels, Normalization, Shape, quantile};
+use super::{Body, Images, Levels, Normalization, Silhouette, quantile};
 use serde::{Deserialize, Serialize};
 
 /// One thing on a plain ground. Sets of whole scenes, such as X-rays, have no form.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Form {
+    /// The shades of the ground and of the ink.
     #[serde(flatten)]
     pub levels: Levels,
     /// The thing's long side as a share of the image's short one.
@@ -28,6 +29,7 @@ pub struct Strokes {
 }
 
 impl Form {
+    /// That of MNIST's digits.
     pub const MNIST: Self = Self {
         levels: Levels::MNIST,
         extent: 20.0 / 28.0,
@@ -48,10 +50,10 @@ impl Form {
             return None;
         }
 
-        let found: Vec<(Shape, Body)> = each()
-            .map(|image| (Shape::of(image, size, levels), Body::of(image, size, levels)))
+        let found: Vec<(Silhouette, Body)> = each()
+            .map(|image| (Silhouette::of(image, size, levels), Body::of(image, size, levels)))
             .collect();
-        let typical = |share: f64, measure: &dyn Fn(&Shape, &Body) -> f32| {
+        let typical = |share: f64, measure: &dyn Fn(&Silhouette, &Body) -> f32| {
             quantile(found.iter().map(|(shape, body)| measure(shape, body)), share)
         };
         let long_side = typical(0.5, &|shape, _| shape.long_side() as f32).max(1.0);

@@ -1,6 +1,5 @@
 //! Grey images in memory, and what a model must know about them.
 
-use burn::data::dataset::{Dataset, DatasetError};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -14,30 +13,29 @@ pub const MAX_IMAGES: usize = 4_000_000;
 pub struct Images {
     /// Height and width.
     pub size: [usize; 2],
+    /// From 0 to 255, row by row.
     pub pixels: Vec<u8>,
     /// One for each image, or none at all.
     pub labels: Vec<u8>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Sample {
-    pub pixels: Vec<u8>,
-    pub label: u8,
-}
-
 impl Images {
+    /// The pixels of one image.
     pub fn area(&self) -> usize {
         self.size[0] * self.size[1]
     }
 
+    /// The number of images.
     pub fn count(&self) -> usize {
         self.pixels.len() / self.area()
     }
 
+    /// One image's pixels.
     pub fn image(&self, index: usize) -> &[u8] {
         &self.pixels[index * self.area()..][..self.area()]
     }
 
+    /// One image, for the `image` crate.
     pub fn picture(&self, index: usize) -> image::GrayImage {
         let [height, width] = self.size.map(|side| side as u32);
         image::GrayImage::from_fn(width, height, |x, y| {
@@ -45,6 +43,7 @@ impl Images {
         })
     }
 
+    /// Whether there are labels.
     pub fn is_labelled(&self) -> bool {
         !self.labels.is_empty()
     }
@@ -91,24 +90,17 @@ pub(super) fn spread(count: usize, most: usize) -> impl Iterator<Item = usize> +
     })
 }
 
-impl Dataset<Sample> for Images {
-    fn get(&self, index: usize) -> Result<Sample, DatasetError> {
-        Ok(Sample { pixels: self.image(index).to_vec(), label: self.labels[index] })
-    }
-
-    fn len(&self) -> usize {
-        self.labels.len()
-    }
-}
-
 /// The network's input is `(pixel / 255 - mean) / std`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Normalization {
+    /// Of pixels from 0 to 1.
     pub mean: f64,
+    /// Their standard deviation.
     pub std: f64,
 }
 
 impl Normalization {
+    /// That of MNIST's training set.
     pub const MNIST: Self = Self { mean: 0.1307, std: 0.3081 };
 
     /// The pixels' own mean and deviation, to four decimals as they are usually quoted.
@@ -141,11 +133,14 @@ impl Normalization {
 /// The labels `first..=last`. The network's output 0 stands for `first`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Classes {
+    /// The lowest label.
     pub first: u8,
+    /// The highest label.
     pub last: u8,
 }
 
 impl Classes {
+    /// From the lowest of `labels` to the highest.
     pub fn of(labels: &[u8]) -> Self {
         let labels = labels.iter().copied();
         Self { first: labels.clone().min().unwrap_or(0), last: labels.max().unwrap_or(0) }
@@ -156,10 +151,12 @@ impl Classes {
         Some(Self { first, last: first.checked_add(count.checked_sub(1)?.try_into().ok()?)? })
     }
 
+    /// The number of labels.
     pub fn count(self) -> usize {
         (self.first..=self.last).len()
     }
 
+    /// Whether it has every label of `other`.
     pub fn contains(self, other: Self) -> bool {
         self.first <= other.first && other.last <= self.last
     }
@@ -169,4 +166,11 @@ impl std::fmt::Display for Classes {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} to {}", self.first, self.last)
     }
+}
+
+/// The accuracy of always answering the most common of `labels`.
+pub fn chance_accuracy(labels: impl IntoIterator<Item = u8>) -> f64 {
+    let mut counts = [0usize; 256];
+    labels.into_iter().for_each(|label| counts[usize::from(label)] += 1);
+    counts.into_iter().max().unwrap_or(0) as f64 / counts.iter().sum::<usize>().max(1) as f64
 }

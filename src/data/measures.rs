@@ -37,11 +37,14 @@ pub fn roughness(image: &[u8], width: usize) -> f32 {
 /// The shade of a plain ground, and that of what stands on it.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Levels {
+    /// The background's shade.
     pub ground: u8,
+    /// The shade that is furthest from that.
     pub ink: u8,
 }
 
 impl Levels {
+    /// White on black.
     pub const MNIST: Self = Self { ground: 0, ink: 255 };
 
     /// The border's usual shade, and the shade that is furthest from it.
@@ -50,6 +53,7 @@ impl Levels {
         Self { ground, ink: if ground - darkest > lightest - ground { darkest } else { lightest } }
     }
 
+    /// The distance between the two.
     pub fn contrast(self) -> u8 {
         self.ground.abs_diff(self.ink)
     }
@@ -99,7 +103,7 @@ const FAINT: f32 = 0.15;
 
 /// Where the ink on a plain ground lies. Pairs are for the vertical, then the horizontal, in pixels.
 #[derive(Clone, Copy, Debug)]
-pub struct Shape {
+pub struct Silhouette {
     /// The first row and column with ink.
     pub corner: [usize; 2],
     /// The sides of the box around the ink. 0 if there is none.
@@ -110,7 +114,7 @@ pub struct Shape {
     pub is_split: bool,
 }
 
-impl Shape {
+impl Silhouette {
     pub fn of(image: &[u8], [height, width]: [usize; 2], levels: Levels) -> Self {
         // For each row and each column, all its ink, and that which is more than faint.
         let mut rows = [Vec::with_capacity(height), Vec::with_capacity(height)];

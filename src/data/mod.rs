@@ -2,8 +2,9 @@
 
 mod archive;
 mod array;
-mod chance;
+
 mod class_folders;
+mod class_means;
 mod contents;
 mod discover;
 mod embedded;
@@ -18,19 +19,18 @@ pub(crate) mod picture_file;
 mod pixels;
 mod profile;
 mod reader;
-mod sketches;
 mod source;
 mod split;
 mod table;
 mod turn;
 
-pub use chance::{chance_accuracy, chance_ceiling, is_at_chance};
 pub use contents::{Contents, EmptyRow, Part, Reading};
 pub use embedded::{mnist_sample, mnist_test};
 pub use form::{Form, Strokes};
-pub use images::{Classes, Images, MAX_IMAGES, MAX_PIXELS, Normalization, Sample};
+pub(crate) use images::chance_accuracy;
+pub use images::{Classes, Images, MAX_IMAGES, MAX_PIXELS, Normalization};
 pub use measures::Levels;
-pub(crate) use measures::{Body, Shape, border, extremes, quantile};
+pub(crate) use measures::{Body, Silhouette, border, extremes, quantile};
 pub use profile::Profile;
 pub use reader::Reader;
 pub use source::Source;

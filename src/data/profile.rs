@@ -1,9 +1,9 @@
 //! What a set of images is like, and whether other images are like them.
 
+use super::class_means::{ClassMeans, Sketch};
 use super::images::spread;
 use super::measures::{extremes, reach, roughness};
-use super::sketches::{Sketch, Sketches};
-use super::{Form, Images, Normalization, Shape, Turn, border, chance_accuracy, quantile};
+use super::{Form, Images, Normalization, Silhouette, Turn, border, chance_accuracy, quantile};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -80,6 +80,7 @@ impl Measure {
 /// What training images are like, from a sample of them. It holds no single image.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
+    /// How things stand in the images, if they are things on a plain ground.
     pub form: Option<Form>,
     /// The usual number of shades from an image's darkest pixel to its lightest.
     pub shades: u8,
@@ -87,7 +88,7 @@ pub struct Profile {
     count: usize,
     /// For each measure, the values that 98% of the sample lie between.
     spans: BTreeMap<Measure, [f32; 2]>,
-    sketches: Sketches,
+    sketches: ClassMeans,
     /// The share of the sample that is nearest to the sketch of its own class.
     sketch_accuracy: f32,
 }
@@ -111,14 +112,14 @@ impl Profile {
             .select(classes.iter().flat_map(|rows| spread(rows.len(), each).map(|at| rows[at])));
         let pixels = || sample.pixels.chunks_exact(sample.area());
 
-        let (sketches, nearest) = Sketches::of(&sample);
+        let (sketches, nearest) = ClassMeans::of(&sample);
         let right = nearest.iter().zip(&sample.labels).filter(|(found, own)| found.label == **own);
         let mut profile = Self {
             form: Form::of(&sample),
             shades: quantile(pixels().map(extremes).map(|[low, high]| high - low), 0.9),
             count: sample.count(),
             spans: BTreeMap::new(),
-            sketches: Sketches::default(),
+            sketches: ClassMeans::default(),
             sketch_accuracy: right.count() as f32 / sample.count().max(1) as f32,
         };
         let mut values: BTreeMap<Measure, Vec<f32>> = BTreeMap::new();
@@ -149,7 +150,7 @@ impl Profile {
             ],
             None => vec![(Measure::Brightness, [mean - std / 2.0, mean + std / 2.0])],
         };
-        let (spans, sketches) = (spans.into_iter().collect(), Sketches::default());
+        let (spans, sketches) = (spans.into_iter().collect(), ClassMeans::default());
         Self { form, shades, count: Self::SAMPLE, spans, sketches, sketch_accuracy: 0.0 }
     }
 
@@ -177,7 +178,7 @@ impl Profile {
             (Measure::Roughness, roughness(image, size[1])),
         ];
         if let Some(form) = self.form {
-            let shape = Shape::of(image, size, form.levels);
+            let shape = Silhouette::of(image, size, form.levels);
             let off = |axis: usize| {
                 ((shape.centre[axis] + 0.5) / size[axis] as f32 - form.centre[axis]).abs()
             };

@@ -7,14 +7,16 @@ use super::contents::Parts;
 use super::discover::{self, DataFile, Holds};
 use super::input::{Format, Input};
 use super::pixels::stretch_bits;
-use super::{Contents, Images, LabelColumn, Part, Reading, Shape, idx, numpy, table};
+use super::{Contents, Images, LabelColumn, Part, Reading, Silhouette, idx, numpy, table};
 use crate::error::{At, Result, fail};
 use std::path::Path;
 
 /// How to read data files.
 #[derive(Clone, Copy, Default)]
 pub struct Reader<'a> {
+    /// Which column of a table has the labels.
     pub label_column: Option<&'a LabelColumn>,
+    /// The version of the rules that files are read by.
     pub reading: Reading,
     /// The size for pictures in class folders, where it is not theirs to decide.
     pub size: Option<[usize; 2]>,
@@ -176,7 +178,7 @@ fn stand_upright(images: &Images) -> bool {
     let lean = |index: usize| {
         let image = sample.image(index);
         let [height, width] =
-            Shape::of(image, sample.size, super::Levels::of(image, sample.size)).sides;
+            Silhouette::of(image, sample.size, super::Levels::of(image, sample.size)).sides;
         i32::from(height > width) - i32::from(height < width)
     };
     let lead: i32 = (0..sample.count()).map(lean).sum();

@@ -11,10 +11,13 @@ use std::path::{Path, PathBuf};
 /// Where a run's images come from. The default is the embedded MNIST.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Source {
+    /// A file or folder of images.
     pub data: Option<PathBuf>,
     /// Takes the place of any test set that `data` has.
     pub test_data: Option<PathBuf>,
+    /// Which column of a table has the labels.
     pub label_column: Option<LabelColumn>,
+    /// The version of the rules that files are read by.
     #[serde(default = "first_reading")]
     pub reading: Reading,
 }

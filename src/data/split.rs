@@ -1,9 +1,9 @@
 //! A data set ready for training, and its seeded split.
 
-use super::{Classes, Images, Normalization, Part, Profile, Sample};
+use super::{Classes, Images, Normalization, Part, Profile};
 use crate::error::{Result, fail, refuse};
 use crate::random::{Random, Stream};
-use burn::data::dataset::transform::SelectionDataset;
+
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use xxhash_rust::xxh3::Xxh3;
@@ -13,10 +13,13 @@ use xxhash_rust::xxh3::Xxh3;
 pub struct Data {
     /// The training file's images, then any of the set's own for validation, then the test file's.
     pub images: Arc<Images>,
+    /// The images of the training file, with any that will be held out.
     pub train_count: usize,
     /// The images that the set itself puts aside for validation.
     pub own_val_count: usize,
+    /// What pixels are standardised by.
     pub normalization: Normalization,
+    /// The labels of the training images.
     pub classes: Classes,
     /// The classes' names, or none if they have only numbers.
     pub names: Arc<[String]>,
@@ -26,10 +29,14 @@ pub struct Data {
     profile: Arc<OnceLock<Arc<Profile>>>,
 }
 
+/// The three parts of a run's images, as rising rows of [`Data::images`].
 pub struct Split {
-    pub train: SelectionDataset<Images, Sample>,
-    pub validation: SelectionDataset<Images, Sample>,
-    pub test: SelectionDataset<Images, Sample>,
+    /// To learn from.
+    pub train: Vec<usize>,
+    /// To choose on.
+    pub validation: Vec<usize>,
+    /// To score on.
+    pub test: Vec<usize>,
 }
 
 impl Data {
@@ -104,6 +111,7 @@ impl Data {
         Self { normalization, ..self.clone() }
     }
 
+    /// The number of test images.
     pub fn test_count(&self) -> usize {
         self.rows(Part::Test).len()
     }
@@ -150,10 +158,10 @@ impl Data {
         [self.train_count.saturating_sub(self.held_out(val_size)), val_size, self.test_count()]
     }
 
+    /// Fails if holding out `val_size` images leaves none to train on.
     pub fn require_room_for(&self, val_size: usize) -> Result<()> {
         if self.held_out(val_size) >= self.train_count {
-            refuse!(
-                "--val-size {val_size} leaves none of the {} images to train on; try {}",
+            refuse!(val_size: "{val_size} leaves none of the {} images to train on; try {}",
                 self.train_count,
                 self.default_val_size()
             );
@@ -166,18 +174,12 @@ impl Data {
         self.require_room_for(val_size)?;
         let mut validation: Vec<usize> = (0..self.train_count).collect();
         Random::new(seed, Stream::Split).shuffle(&mut validation);
-        let train = validation.split_off(self.held_out(val_size));
+        let mut train = validation.split_off(self.held_out(val_size));
         if val_size == self.own_val_count {
             validation.extend(self.rows(Part::Validation));
         }
-        let select = |mut rows: Vec<usize>| {
-            rows.sort_unstable();
-            SelectionDataset::from_indices_unchecked(self.images.clone(), rows)
-        };
-        Ok(Split {
-            train: select(train),
-            validation: select(validation),
-            test: select(self.rows(Part::Test).collect()),
-        })
+        train.sort_unstable();
+        validation.sort_unstable();
+        Ok(Split { train, validation, test: self.rows(Part::Test).collect() })
     }
 }

@@ -2,24 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
+/// One of burn's backends.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
     /// burn-flex, with the fused CPU kernels.
     Cpu,
+    /// burn-ndarray, with plain tensor operations.
     Ndarray,
+    /// A GPU, through Vulkan, Metal or DX12.
     Wgpu,
 }
 
-impl std::fmt::Display for Backend {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+crate::text::named_by_serde!(Backend);
 
 /// What a run's sums are made with. Two of them agree only to rounding.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Arithmetic {
+    /// The backend.
     pub backend: Backend,
     /// Whether it keeps to burn's plain tensor operations.
     pub reference: bool,
@@ -35,11 +35,7 @@ impl Arithmetic {
 
 impl std::fmt::Display for Arithmetic {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(
-            f,
-            "{}{}",
-            self.backend,
-            if self.reference { " with plain tensor operations" } else { "" }
-        )
+        let plain = if self.reference { " with plain tensor operations" } else { "" };
+        write!(f, "{}{plain}", self.backend)
     }
 }

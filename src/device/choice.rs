@@ -1,26 +1,34 @@
 //! Which backend will finish a whole job first, by a fixed rule.
 
+use super::adapters::{Adapter, AdapterKind, preferred};
 use super::backend::Backend;
-use super::cards::{Adapter, AdapterKind, preferred};
 use crate::error::DeviceError;
 
 /// The size of a whole job.
 #[derive(Clone, Debug)]
 pub struct Workload {
-    /// The number of inputs, then each layer's number of outputs.
-    pub widths: Vec<usize>,
+    /// For each layer, in one image's forward pass.
+    pub multiply_adds: Vec<f64>,
+    /// The number of weights.
+    pub weights: f64,
+    /// Images a step.
     pub batch_size: usize,
     /// Images to train on, to validate on and to test on.
     pub counts: [usize; 3],
+    /// The run's number of epochs.
     pub epochs: usize,
+    /// The number of runs.
     pub runs: usize,
     /// The CPU's threads that the job would keep busy.
     pub threads: usize,
 }
 
+/// The backend that `auto` takes.
 #[derive(Clone, Debug)]
 pub struct Choice {
+    /// The backend.
     pub backend: Backend,
+    /// For wgpu, the adapter's number.
     pub adapter: Option<usize>,
     /// One clause.
     pub why: String,
@@ -48,13 +56,14 @@ const OTHER_GPU: Pace = Pace { layer: 50e-6, rate: 100e9, update: 64.0, ..DISCRE
 
 impl Pace {
     fn seconds(self, job: &Workload, workers: usize) -> f64 {
-        let layers = job.widths.windows(2).map(|shape| shape[0] as f64 * shape[1] as f64);
-        let (first, weights) = (layers.clone().next().unwrap_or(0.0), layers.clone().sum::<f64>());
+        let layers = &job.multiply_adds;
+        let (first, forward) = (layers.first().unwrap_or(&0.0), layers.iter().sum::<f64>());
         let [train, validation, test] = job.counts.map(|count| count as f64);
         let steps = (train / job.batch_size.max(1) as f64).ceil();
         // Forward, the gradient, and but for the first layer backward.
-        let work =
-            train * (3.0 * weights - first) + (validation + test + steps * self.update) * weights;
+        let work = train * (3.0 * forward - first)
+            + (validation + test) * forward
+            + steps * self.update * job.weights;
         let epoch = steps * layers.len() as f64 * self.layer
             + job.runs as f64 * work / (self.rate * workers as f64);
         self.start + job.epochs as f64 * epoch
@@ -101,8 +110,16 @@ mod tests {
     use super::{AdapterKind::*, Backend::*, *};
 
     fn main_job(runs: usize, threads: usize) -> Workload {
-        let (widths, counts) = (vec![784, 50, 10], [50_000, 10_000, 10_000]);
-        Workload { widths, batch_size: 256, counts, epochs: 60, runs, threads }
+        let (multiply_adds, counts) = (vec![39_200.0, 500.0], [50_000, 10_000, 10_000]);
+        Workload {
+            multiply_adds,
+            weights: 39_700.0,
+            batch_size: 256,
+            counts,
+            epochs: 60,
+            runs,
+            threads,
+        }
     }
 
     fn taken(job: &Workload, cpu: Pace, kind: AdapterKind) -> Backend {
@@ -123,7 +140,11 @@ mod tests {
         assert_eq!(taken(&main_job(30, 4), AVX512, Discrete), Wgpu);
         assert_eq!(
             taken(
-                &Workload { widths: vec![784, 1000, 1000, 10], ..main_job(1, 4) },
+                &Workload {
+                    multiply_adds: vec![784e3, 1e6, 1e4],
+                    weights: 1_794e3,
+                    ..main_job(1, 4)
+                },
                 AVX512,
                 Discrete
             ),

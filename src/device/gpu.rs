@@ -1,6 +1,6 @@
 //! Finds and opens wgpu adapters.
 
-use super::cards::{Adapter, AdapterKind, preferred};
+use super::adapters::{Adapter, AdapterKind, preferred};
 use super::failure::read_failure;
 use crate::error::{DeviceError, Result};
 use burn::tensor::Device;

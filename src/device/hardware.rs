@@ -9,7 +9,9 @@ use {super::gpu::Gpu, burn::tensor::wgpu::wgpu};
 /// A backend and its device, ready for use.
 #[derive(Clone)]
 pub struct Hardware {
+    /// The backend.
     pub backend: Backend,
+    /// burn's device.
     pub device: Device,
     /// What the backend runs on, for people.
     pub name: String,
@@ -38,6 +40,7 @@ impl Hardware {
         }
     }
 
+    /// The CPU backend, which is always there.
     pub fn cpu() -> Self {
         let level = format!("{:?}", fearless_simd::Level::new());
         Self {

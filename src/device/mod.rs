@@ -1,15 +1,15 @@
 //! Where the arithmetic runs.
 
+mod adapters;
 mod backend;
-mod cards;
 mod choice;
 mod failure;
 #[cfg(feature = "wgpu")]
 mod gpu;
 mod hardware;
 
+pub use adapters::{Adapter, AdapterKind, preferred};
 pub use backend::{Arithmetic, Backend};
-pub use cards::{Adapter, AdapterKind, preferred};
 pub use choice::{Choice, Workload};
 pub(crate) use failure::read_failure;
 #[cfg(feature = "wgpu")]

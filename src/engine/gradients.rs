@@ -1,40 +1,43 @@
-//! What the host's training loop needs of a backend: a batch's loss and gradients.
+//! What the host's training loop needs of a backend: a batch's scores and gradients.
 
-use super::cohort::Totals;
 use crate::error::Result;
 use crate::model::Network;
-use crate::random::Dropout;
 use burn::tensor::Tensor;
 use std::ops::Range;
 
-/// The gradient of a batch's mean loss for one layer.
-#[derive(Clone)]
-pub struct Gradient {
-    /// [inputs, outputs]
-    pub weight: Tensor<2>,
-    pub bias: Tensor<1>,
+/// How the network did on one image. For an autoencoder only the loss has a meaning.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ImageScore {
+    pub loss: f32,
+    /// The probability of the predicted class.
+    pub probability: f32,
+    /// The network's largest output.
+    pub predicted: u8,
+    pub correct: bool,
 }
 
 /// Runs a network on a data set.
 ///
-/// Ranges are positions in the order given to [`begin`](Self::begin). Nothing is read back until
-/// [`totals`](Self::totals), so a device never waits for the host within an epoch.
+/// Ranges are positions in the order given to [`begin`](Self::begin), and come one after another.
+/// Nothing is read back until [`scores`](Self::scores), so a device never waits for the host
+/// within an epoch.
 pub trait Gradients: Send {
     /// Starts an epoch over the images `order`.
     fn begin(&mut self, order: Vec<usize>);
 
-    /// Scores `batch` and gives each layer's gradient.
+    /// Scores `batch`, with the dropout masks of `mask_key`, and gives the gradient of its mean
+    /// loss for each parameter.
     fn gradients(
         &mut self,
-        network: Network,
+        network: &Network,
         batch: Range<usize>,
-        dropout: Option<Dropout>,
-    ) -> Vec<Gradient>;
+        mask_key: u32,
+    ) -> Vec<Tensor<2>>;
 
-    fn score(&mut self, network: Network, positions: Range<usize>);
+    fn score(&mut self, network: &Network, positions: Range<usize>);
 
-    /// What was scored in each of `parts`, none of which may cut a range that was scored.
-    fn totals(&mut self, parts: &[Range<usize>]) -> Result<Vec<Totals>>;
+    /// One for each position that has been scored.
+    fn scores(&mut self) -> Result<&[ImageScore]>;
 }
 
 /// `range` in consecutive pieces of `size`, the last perhaps shorter.

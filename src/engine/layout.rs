@@ -14,19 +14,19 @@ pub struct Layout {
     /// The bytes of memory that a workgroup may use.
     pub memory: usize,
     /// For each product of a role, from the first layer on.
-    pub tiles: BTreeMap<Role, Vec<Tile>>,
+    pub tiles: BTreeMap<ProductRole, Vec<Tile>>,
 }
 
 impl Layout {
-    pub fn slab_of(&self, role: Role) -> usize {
-        if role == Role::Score { self.score_slab } else { self.slab }
+    pub fn slab_of(&self, role: ProductRole) -> usize {
+        if role == ProductRole::Score { self.score_slab } else { self.slab }
     }
 }
 
 /// What a matrix product is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Role {
+pub enum ProductRole {
     Forward,
     Backward,
     Gradient,

@@ -1,30 +1,42 @@
 //! The arithmetic of training. An [`Engine`] is asked for epochs of a [`Cohort`] of runs.
 //!
-//! On the host, a burn module is stepped through burn's `Optimizer`, with its gradients from the
-//! fused [`cpu`] kernels or from [`plain`] autodiff, which the tests hold all else to. On wgpu, `gpu` has
-//! whole cohorts in kernels of its own.
+//! [`autodiff`] is the general engine, for any model and task on any backend. Where [`fast_path`]
+//! allows, the fused [`cpu`] kernels give the gradients instead, and on wgpu `gpu` trains whole
+//! cohorts in kernels of its own.
 
+mod autodiff;
 mod cohort;
-pub mod cpu;
+mod config;
+mod cpu;
+mod epoch;
 #[cfg(feature = "wgpu")]
-pub mod gpu;
+mod gpu;
 mod gradients;
+mod host;
 mod layout;
 mod learner;
-pub mod plain;
-mod stepped;
+mod state;
+#[cfg(test)]
+mod tests;
 
-pub use cohort::{
-    Cohort, Course, Member, OptimizerState, Report, Snapshot, Totals, TracedStep, is_traced,
-};
-pub use gradients::{Gradient, Gradients, pieces};
-pub use layout::{Layout, Role, Tile};
+pub use autodiff::{CPU_SLAB, standardised};
+pub use cohort::{Cohort, Member, Report, Snapshot};
+pub use config::{TrainConfig, fast_path};
+pub use epoch::{Epoch, TracedStep, best_epoch};
+#[cfg(feature = "wgpu")]
+pub use gpu::time_gpu;
+pub use gradients::ImageScore;
+pub use layout::Layout;
+pub use state::OptimizerState;
 
 use crate::data::Data;
 use crate::device::{Backend, Hardware};
 use crate::error::Result;
+use crate::model::{Mlp, Network};
 use crate::optim::Method;
-use stepped::Stepped;
+use crate::task::Task;
+use gradients::Gradients;
+use host::HostCohort;
 
 /// A data set in place on a device.
 pub struct Engine {
@@ -32,7 +44,7 @@ pub struct Engine {
     hardware: Hardware,
     /// Whether it keeps to burn's plain tensor operations.
     reference: bool,
-    /// Without it, and for the runs that it cannot take, a GPU does plain tensor operations.
+    /// Without it, and for the runs that it cannot take, a GPU takes the general engine.
     #[cfg(feature = "wgpu")]
     gpu: Option<gpu::GpuEngine>,
 }
@@ -59,49 +71,66 @@ impl Engine {
     /// can. `None` if the host steps it.
     pub fn layout(
         &self,
-        course: &Course,
+        config: &TrainConfig,
         method: &Method,
         stored: Option<&Layout>,
         planned: usize,
     ) -> Option<Layout> {
         #[cfg(feature = "wgpu")]
-        if let Some(gpu) = &self.gpu {
+        if let (Some(gpu), Some(_)) = (&self.gpu, &config.mlp) {
             let fits =
-                |layout: &Layout| gpu.capacity(course, layout, std::slice::from_ref(method)) > 0;
+                |layout: &Layout| gpu.capacity(config, layout, std::slice::from_ref(method)) > 0;
             return stored
                 .cloned()
                 .filter(fits)
-                .or_else(|| Some(gpu.layout(course, planned)).filter(fits));
+                .or_else(|| Some(gpu.layout(config, planned)).filter(fits));
         }
         None
     }
 
     /// How many runs of `methods` to put in one cohort, at least one. The host gains nothing from more.
-    pub fn capacity(&self, course: &Course, layout: Option<&Layout>, methods: &[Method]) -> usize {
+    pub fn capacity(
+        &self,
+        config: &TrainConfig,
+        layout: Option<&Layout>,
+        methods: &[Method],
+    ) -> usize {
         #[cfg(feature = "wgpu")]
         if let (Some(gpu), Some(layout)) = (&self.gpu, layout) {
-            return gpu.capacity(course, layout, methods).max(1);
+            return gpu.capacity(config, layout, methods).max(1);
         }
         1
     }
 
     pub fn cohort(
         &self,
-        course: &Course,
+        config: &TrainConfig,
         layout: Option<&Layout>,
         members: &[Member],
     ) -> Result<Box<dyn Cohort>> {
         #[cfg(feature = "wgpu")]
         if let (Some(gpu), Some(layout)) = (&self.gpu, layout) {
-            return gpu.cohort(course, layout, members);
+            return gpu.cohort(config, layout, members);
         }
-        let data = self.data.normalized(course.normalization);
-        let fused = self.hardware.backend == Backend::Cpu && !self.reference;
-        let gradients: Box<dyn Gradients> = if fused {
-            Box::new(cpu::CpuEngine::new(data))
-        } else {
-            Box::new(plain::PlainEngine::new(data, &self.hardware.device))
-        };
-        Ok(Box::new(Stepped::new(course, members, gradients, &self.hardware, fused)))
+        let data = self.data.normalized(config.normalization);
+        let mlp = config.mlp.clone().filter(|_| !self.reference);
+        let gradients = gradients(data, config.task, mlp, &self.hardware);
+        Ok(Box::new(HostCohort::new(config, members, gradients, &self.hardware, self.reference)))
     }
+}
+
+fn gradients(data: Data, task: Task, mlp: Option<Mlp>, hardware: &Hardware) -> Box<dyn Gradients> {
+    match mlp.filter(|_| hardware.backend == Backend::Cpu) {
+        Some(mlp) => Box::new(cpu::CpuEngine::new(data, mlp)),
+        None => Box::new(autodiff::AutodiffEngine::new(data, task, hardware)),
+    }
+}
+
+/// Scores every image of `data` on the CPU, as training there would.
+pub fn score(network: &Network, task: Task, data: Data) -> Result<Vec<ImageScore>> {
+    let (count, mlp) = (data.images.count(), fast_path(&network.architecture, task));
+    let mut engine = gradients(data, task, mlp, &Hardware::cpu());
+    engine.begin((0..count).collect());
+    engine.score(network, 0..count);
+    Ok(engine.scores()?.into())
 }

@@ -5,6 +5,7 @@ use super::dual::Dual;
 use crate::error::{Error, Result, refuse};
 use crate::optim::formula::{Formula, Op};
 
+/// A function that is parsed from text such as `(1-x)^2 + y^2`.
 #[derive(Clone)]
 pub struct Function {
     text: String,
@@ -13,10 +14,12 @@ pub struct Function {
 }
 
 impl Function {
+    /// As it was typed.
     pub fn text(&self) -> &str {
         &self.text
     }
 
+    /// Whether it has two variables.
     pub fn uses_y(&self) -> bool {
         self.uses(1)
     }

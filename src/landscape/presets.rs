@@ -3,8 +3,11 @@
 use super::{Objective, Point, Race, Regression};
 use crate::error::{Result, refuse};
 
+/// A ready-made race.
 pub struct Preset {
+    /// What the command calls it.
     pub name: &'static str,
+    /// What can be learned from it.
     pub shows: &'static str,
     /// None for the regression.
     function: Option<&'static str>,
@@ -14,6 +17,7 @@ pub struct Preset {
 }
 
 impl Preset {
+    /// Fails with the names that there are.
     pub fn named(name: &str) -> Result<&'static Self> {
         match PRESETS.iter().find(|preset| preset.name.eq_ignore_ascii_case(name)) {
             Some(preset) => Ok(preset),
@@ -24,6 +28,7 @@ impl Preset {
         }
     }
 
+    /// Its function, its start and its optimizers.
     pub fn race(&self) -> Result<Race> {
         let (objective, minima) = match self.function {
             Some(text) => (Objective::Function(Box::new(text.parse()?)), self.minima.to_vec()),
@@ -50,6 +55,7 @@ const CAMEL_MINIMA: &[Point] = &[
     [-0.089_842_013_100_318, 0.712_656_403_020_740],
 ];
 
+/// Every preset.
 pub const PRESETS: &[Preset] = &[
     Preset {
         name: "cosine",

@@ -9,13 +9,17 @@ use rayon::prelude::*;
 const MAX_STEPS: usize = 3_000_000;
 const MAX_RUNS: usize = 20;
 
+/// What a race minimises.
 #[derive(Clone)]
 pub enum Objective {
+    /// A function of one or two variables.
     Function(Box<Function>),
+    /// The squared error of a line.
     Regression(Regression),
 }
 
 impl Objective {
+    /// What to call the two axes.
     pub fn variables(&self) -> [&'static str; 2] {
         match self {
             Self::Function(_) => ["x", "y"],
@@ -23,6 +27,7 @@ impl Objective {
         }
     }
 
+    /// Its value at `point`.
     pub fn value(&self, point: Point) -> f64 {
         match self {
             Self::Function(function) => function.at(point).0,
@@ -31,9 +36,12 @@ impl Objective {
     }
 }
 
+/// Optimizers that start from one point.
 #[derive(Clone)]
 pub struct Race {
+    /// What pictures call it.
     pub title: String,
+    /// What they minimise.
     pub objective: Objective,
     /// One number for each variable.
     pub start: Vec<f64>,
@@ -43,17 +51,21 @@ pub struct Race {
     pub minima: Vec<Point>,
 }
 
+/// Where one optimizer went.
 pub struct Path {
+    /// The optimizer.
     pub optim: Spec,
     /// From step 0, the start, to the last step with a finite value. For schedule-free these are
     /// its averages.
     pub points: Vec<Point>,
+    /// The objective at each of the points.
     pub losses: Vec<f64>,
     /// The step that overflowed or left the function's domain.
     pub diverged_at: Option<usize>,
 }
 
 impl Path {
+    /// The last finite point.
     pub fn end(&self) -> Point {
         self.points[self.points.len() - 1]
     }
@@ -89,10 +101,12 @@ impl Race {
         })
     }
 
+    /// Whether there is one variable.
     pub fn is_curve(&self) -> bool {
         self.start.len() == 1
     }
 
+    /// The start, with 0 for a missing y.
     pub fn start_point(&self) -> Point {
         [self.start[0], self.start.get(1).copied().unwrap_or(0.0)]
     }

@@ -3,11 +3,14 @@
 use super::Point;
 use crate::random::{Random, Stream};
 
+/// Fitting a line to noisy samples.
 #[derive(Clone)]
 pub struct Regression {
     /// `[x, y]`
     pub samples: Vec<Point>,
+    /// Samples a step.
     pub batch_size: usize,
+    /// Decides the samples and their order.
     pub seed: u64,
     /// The closed-form solution.
     pub best: Point,
@@ -17,6 +20,7 @@ pub struct Regression {
 }
 
 impl Regression {
+    /// The number of samples.
     pub const SAMPLES: usize = 1000;
 
     /// Points on `y = 3x − 10` for `x` from 0 to 10, with normal noise of deviation 5.

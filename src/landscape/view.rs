@@ -4,8 +4,10 @@ use super::race::reach;
 use super::{Path, Point, Race};
 use crate::error::{Error, Result, refuse};
 
+/// The part of a landscape that pictures show.
 #[derive(Clone, Copy, Debug)]
 pub struct View {
+    /// From left to right.
     pub x: [f64; 2],
     /// For a curve this is the function's value. If empty, it is fitted.
     pub y: Option<[f64; 2]>,

@@ -1,10 +1,11 @@
 //! Model files: PyTorch's layout, with what it takes to use the model in the metadata.
 
-use super::order::{Fault, Order};
+use super::order::{self, Order, OrderError};
 use super::tensor_file::TensorFile;
-use super::{Activation, Weights};
-use crate::data::{Classes, Data, Normalization, Profile};
+use super::{Activation, Architecture, Layers, Weights};
+use crate::data::{Classes, Normalization, Profile};
 use crate::error::{At, Error, Result};
+use crate::task::Task;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use std::path::Path;
@@ -16,10 +17,17 @@ const PROFILE: &str = "training_images";
 /// What the weights alone do not say.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Description {
+    /// The layers before the last.
+    pub layers: Layers,
+    /// What follows each hidden layer.
     pub activation: Activation,
+    /// What the model was trained to do.
+    pub task: Task,
+    /// What pixels are standardised by.
     pub normalization: Normalization,
     /// The images' height and width.
     pub size: [usize; 2],
+    /// The labels of the training images.
     pub classes: Classes,
     /// The classes' names, or none if they have only numbers.
     pub names: Arc<[String]>,
@@ -28,15 +36,10 @@ pub struct Description {
 }
 
 impl Description {
-    pub fn new(data: &Data, activation: Activation) -> Self {
-        Self {
-            activation,
-            normalization: data.normalization,
-            size: data.images.size,
-            classes: data.classes,
-            names: data.names.clone(),
-            profile: Some(data.profile()),
-        }
+    /// Fails if a layer does not fit the size of the images.
+    pub fn architecture(&self) -> Result<Architecture> {
+        let outputs = self.task.outputs(self.size, self.classes);
+        Architecture::new(&self.layers, self.activation, 0.0, self.size, outputs)
     }
 
     /// The name of the class with `label`, if the classes have names.
@@ -49,25 +52,31 @@ impl Description {
         self.name(label).map_or_else(|| label.to_string(), String::from)
     }
 
-    fn parse(file: &TensorFile, widths: &[usize]) -> Result<Self, String> {
-        let size: [usize; 2] = [file.get("height")?, file.get("width")?];
-        let normalization = Normalization { mean: file.get("mean")?, std: file.get("std")? };
-        let names: Vec<String> = optional(file, NAMES)?.unwrap_or_default();
-        let profile: Option<Profile> = optional(file, PROFILE)?;
-        let outputs = widths[widths.len() - 1];
-        let fits = size[0].checked_mul(size[1]) == Some(widths[0])
-            && normalization.std > 0.0
-            && [0, outputs].contains(&names.len())
-            && profile.as_ref().is_none_or(|profile| profile.is_sound(size));
-        let classes = Classes::starting_at(file.get("first_label")?, outputs).filter(|_| fits);
-        Ok(Self {
+    fn parse(file: &TensorFile, weights: &Weights) -> Result<Self, String> {
+        const MISFIT: &str = "it is damaged (its metadata does not fit its weights)";
+        // Formats 1 and 2 have only dense classifiers.
+        let (layers, task) = match (file.metadata.contains_key("model"), &weights.widths()[..]) {
+            (false, [_, hidden @ .., _]) => {
+                (Layers::dense(hidden).or(Err(MISFIT))?, Task::Classify)
+            }
+            _ => (file.get("model")?, file.get("task")?),
+        };
+        let classes = Classes::starting_at(file.get("first_label")?, file.get("classes")?);
+        let own = Self {
+            layers,
             activation: file.get("activation")?,
-            normalization,
-            size,
-            classes: classes.ok_or("it is damaged (its metadata does not fit its weights)")?,
-            names: names.into(),
-            profile: profile.map(Arc::new),
-        })
+            task,
+            normalization: Normalization { mean: file.get("mean")?, std: file.get("std")? },
+            size: [file.get::<u32>("height")?, file.get("width")?].map(|side| side as usize),
+            classes: classes.ok_or(MISFIT)?,
+            names: optional::<Vec<String>>(file, NAMES)?.unwrap_or_default().into(),
+            profile: optional(file, PROFILE)?.map(Arc::new),
+        };
+        let fits = own.architecture().is_ok_and(|found| found.parameters == weights.parameters)
+            && own.normalization.std > 0.0
+            && [0, own.classes.count()].contains(&own.names.len())
+            && own.profile.as_ref().is_none_or(|profile| profile.is_sound(own.size));
+        if fits { Ok(own) } else { Err(MISFIT.into()) }
     }
 }
 
@@ -76,16 +85,21 @@ fn optional<T: DeserializeOwned>(file: &TensorFile, key: &str) -> Result<Option<
     parsed.map_err(|_| format!("it is damaged (its metadata has no valid `{key}`)"))
 }
 
+/// The contents of a safetensors file, from gradrace or from PyTorch.
 pub struct ModelFile {
+    /// Its tensors.
     pub weights: Weights,
     /// A file from PyTorch has none.
     pub description: Option<Description>,
 }
 
 impl ModelFile {
+    /// Replaces the file at `path`, whole or not at all.
     pub fn write(weights: &Weights, description: &Description, path: &Path) -> Result<()> {
         let mut file = TensorFile::default();
         weights.store("", &mut file.tensors);
+        file.set("model", &description.layers);
+        file.set("task", description.task);
         file.set("activation", description.activation);
         file.set("mean", description.normalization.mean);
         file.set("std", description.normalization.std);
@@ -103,27 +117,32 @@ impl ModelFile {
     }
 
     /// # Errors
-    /// If the file is damaged, holds other layers than linear ones, or leaves their order open.
+    /// If the file is damaged. For PyTorch's, also if it has other layers than linear ones, or
+    /// leaves their order open.
     pub fn read(path: &Path) -> Result<Self> {
         Self::read_in_order(path, Order::Certain)
     }
 
     /// As [`read`](Self::read), with a say in the order of the layers.
-    pub fn read_in_order(path: &Path, order: Order) -> Result<Self> {
+    pub(crate) fn read_in_order(path: &Path, order: Order) -> Result<Self> {
         let file = TensorFile::read(path)?;
-        let mut weights = match Weights::load_in_order("", &file.tensors, order) {
-            Ok(weights) => weights,
-            Err(Fault::Bad(cause)) => return Err(cause).at(path),
-            Err(Fault::NoOrder(problem)) => {
-                return Err(Error::Undecided { path: path.into(), problem, name: "layers" });
-            }
+        let (weights, description) = if file.metadata.is_empty() {
+            let layers = order::layers(&file.tensors, order).or_else(|fault| match fault {
+                OrderError::Bad(cause) => Err(cause).at(path),
+                OrderError::NoOrder(problem) => {
+                    Err(Error::Undecided { path: path.into(), problem, name: "layers" })
+                }
+            })?;
+            (Weights::of_linear_layers(&layers), None)
+        } else {
+            let weights = Weights::load("", &file.tensors);
+            let weights = weights.ok_or("it is damaged (a layer is missing)").at(path)?;
+            let description = Description::parse(&file, &weights).at(path)?;
+            (weights, Some(description))
         };
         if !weights.is_finite() {
             return Err("some of its weights are not finite").at(path);
         }
-        weights.spell_out_two_classes();
-        let is_described = !file.metadata.is_empty();
-        let description = is_described.then(|| Description::parse(&file, &weights.widths()));
-        Ok(Self { weights, description: description.transpose().at(path)? })
+        Ok(Self { weights, description })
     }
 }

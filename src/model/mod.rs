@@ -1,50 +1,25 @@
-//! The network: a burn module, and its files.
+//! Models. [`Layers`] fitted to some data are an [`Architecture`], which has a list of named
+//! [`Parameter`]s. [`Weights`] holds their values, and a [`Network`] is both on a device.
 
+mod activation;
+mod architecture;
 mod file;
+mod layer;
 mod network;
 mod order;
+mod parameter;
 pub(crate) mod tensor_file;
 mod weights;
 
+pub use activation::Activation;
+pub use architecture::Architecture;
+pub(crate) use architecture::{FittedLayer, Mlp};
 pub use file::{Description, ModelFile};
-pub(crate) use network::bias_of;
-pub use network::{Activation, Network};
-pub use order::Order;
-pub use weights::{LayerWeights, Weights};
-
-use crate::error::Result;
-use burn::module::{Module, Param};
-use burn::nn::Linear;
-use burn::tensor::{Device, Tensor};
-
-/// Linear layers with an activation between them. The last gives logits.
-#[derive(Module, Debug)]
-pub struct Mlp {
-    pub layers: Vec<Linear>,
-    #[module(skip)]
-    pub activation: Activation,
-}
-
-impl Mlp {
-    pub fn new(weights: &Weights, activation: Activation, device: &Device) -> Self {
-        let linear = |layer: &LayerWeights| {
-            let (weight, bias) = layer.tensors(device);
-            Linear { weight: Param::from_tensor(weight), bias: Some(Param::from_tensor(bias)) }
-        };
-        Self { layers: weights.layers.iter().map(linear).collect(), activation }
-    }
-
-    /// Standardised images [batch, pixels] to logits [batch, classes].
-    pub fn forward(&self, images: Tensor<2>) -> Tensor<2> {
-        self.network().forward(images, |_, outputs| outputs)
-    }
-
-    pub fn network(&self) -> Network<'_> {
-        Network { layers: &self.layers, activation: self.activation }
-    }
-
-    /// Reads the parameters back from their device.
-    pub fn weights(&self) -> Result<Weights> {
-        Weights::read(self.layers.iter().map(|layer| (layer.weight.val(), bias_of(layer))))
-    }
-}
+pub use layer::{Layer, Layers};
+pub(crate) use network::Masks;
+pub use network::Network;
+pub(crate) use order::Order;
+pub(crate) use parameter::transposed;
+pub use parameter::{Parameter, ParameterRole};
+pub use weights::Weights;
+pub(crate) use weights::read_floats;

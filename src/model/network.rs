@@ -1,79 +1,79 @@
-//! The network's arithmetic, in burn's tensor operations.
+//! A model as a burn module.
 
-use crate::error::{Error, Result, refuse};
-use burn::nn::Linear;
-use burn::tensor::Tensor;
-use burn::tensor::activation::{relu, sigmoid};
-use serde::{Deserialize, Serialize};
+use super::{Architecture, Layer, Weights};
+use crate::error::Result;
+use crate::random::Dropout;
+use burn::module::{Module, Param};
+use burn::tensor::{Device, Tensor, TensorData};
+use std::sync::Arc;
 
-/// What follows each hidden layer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Activation {
-    #[default]
-    Tanh,
-    Relu,
-    Sigmoid,
+/// An [`Architecture`] with its weights on a device.
+#[derive(Module, Debug)]
+pub struct Network {
+    /// A [`matrix`](super::Parameter::matrix) for each of the architecture's parameters.
+    pub parameters: Vec<Param<Tensor<2>>>,
+    #[module(skip)]
+    pub(crate) architecture: Arc<Architecture>,
 }
 
-impl Activation {
-    pub const ALL: [Self; 3] = [Self::Tanh, Self::Relu, Self::Sigmoid];
-
-    fn apply(self, x: Tensor<2>) -> Tensor<2> {
-        match self {
-            // Some drivers' tanh overflows to NaN past 44. In f32 it is 1 well before 20.
-            Self::Tanh => x.clamp(-20.0, 20.0).tanh(),
-            Self::Relu => relu(x),
-            Self::Sigmoid => sigmoid(x),
-        }
-    }
-}
-
-impl std::fmt::Display for Activation {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl std::str::FromStr for Activation {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match Self::ALL.into_iter().find(|known| known.to_string().eq_ignore_ascii_case(text)) {
-            Some(activation) => Ok(activation),
-            None => refuse!("there is no activation `{text}`; there are tanh, relu and sigmoid"),
-        }
-    }
-}
-
-/// Linear layers with an activation after each but the last.
+/// Which dropout masks a training step uses.
 #[derive(Clone, Copy)]
-pub struct Network<'a> {
-    pub layers: &'a [Linear],
-    pub activation: Activation,
+pub struct Masks {
+    /// From [`Dropout::key`].
+    pub key: u32,
+    /// The place of the first image in its batch.
+    pub first_image: usize,
 }
 
-impl Network<'_> {
-    /// The number of inputs, then each layer's number of outputs.
-    pub fn widths(&self) -> Vec<usize> {
-        let outputs = self.layers.iter().map(|layer| layer.weight.dims()[1]);
-        std::iter::once(self.layers[0].weight.dims()[0]).chain(outputs).collect()
+impl Network {
+    /// # Panics
+    /// If the weights do not have the architecture's shapes.
+    pub fn new(architecture: Arc<Architecture>, weights: &Weights, device: &Device) -> Self {
+        assert_eq!(architecture.parameters, weights.parameters, "the weights are another model's");
+        let parameters = weights.tensors(device).into_iter().map(Param::from_tensor).collect();
+        Self { parameters, architecture }
     }
 
-    /// [batch, inputs] to logits [batch, classes]. Each hidden layer's outputs pass through
-    /// `after`, with the layer's number from 0.
-    pub fn forward(
-        self,
-        input: Tensor<2>,
-        after: impl Fn(usize, Tensor<2>) -> Tensor<2>,
-    ) -> Tensor<2> {
-        let later = self.layers[1..].iter().enumerate();
-        later.fold(self.layers[0].forward(input), |x, (before, layer)| {
-            layer.forward(after(before, self.activation.apply(x)))
-        })
+    /// From standardised images `[batch, pixels]` to logits `[batch, outputs]`, with no dropout.
+    pub fn forward(&self, images: Tensor<2>) -> Tensor<2> {
+        self.forward_with(images, None)
+    }
+
+    pub(crate) fn forward_with(&self, mut x: Tensor<2>, masks: Option<Masks>) -> Tensor<2> {
+        let mut parameters = self.tensors().peekable();
+        // Masks are numbered by the layer with weights before them, and in the high bits among
+        // several after one such layer.
+        let (mut weighted, mut repeats) = (u32::MAX, 0);
+        for own in &self.architecture.layers {
+            x = own.layer.forward(own.input, x, || parameters.next().expect("the shapes match"));
+            if own.weights > 0 && parameters.peek().is_some() {
+                x = self.architecture.activation.forward(x);
+                (weighted, repeats) = (weighted.wrapping_add(1), 0);
+            } else if let (Layer::Dropout(rate), Some(masks)) = (own.layer, masks) {
+                x = masks.apply(x, rate, weighted ^ (repeats << 16));
+                repeats += 1;
+            }
+        }
+        x
+    }
+
+    pub(crate) fn tensors(&self) -> impl Iterator<Item = Tensor<2>> {
+        self.parameters.iter().map(Param::val)
+    }
+
+    /// Reads the parameters back from their device. Fails if the device is lost.
+    pub fn weights(&self) -> Result<Weights> {
+        Weights::read(&self.architecture.parameters, self.tensors())
     }
 }
 
-pub(crate) fn bias_of(layer: &Linear) -> Tensor<1> {
-    layer.bias.as_ref().expect("every layer has a bias").val()
+impl Masks {
+    fn apply(self, x: Tensor<2>, rate: f64, number: u32) -> Tensor<2> {
+        let Some(dropout) = Dropout::new(rate, self.key) else { return x };
+        let shape @ [count, width] = x.dims();
+        let images = self.first_image..self.first_image + count;
+        let factors = images.flat_map(|image| (0..width).map(dropout.mask(number as usize, image)));
+        let factors = Tensor::from_data(TensorData::new(factors.collect(), shape), &x.device());
+        x * factors
+    }
 }

@@ -22,21 +22,14 @@ pub enum Order<'a> {
 
 /// Why a file's tensors make no network.
 #[derive(Debug)]
-pub enum Fault {
+pub enum OrderError {
     Bad(String),
     /// An [`Order::Given`] would settle it.
     NoOrder(String),
 }
 
-impl std::fmt::Display for Fault {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (Self::Bad(cause) | Self::NoOrder(cause)) = self;
-        f.write_str(cause)
-    }
-}
-
 #[derive(Clone, Copy)]
-pub struct Layer<'a> {
+pub struct Linear<'a> {
     name: &'a str,
     pub inputs: usize,
     pub outputs: usize,
@@ -45,24 +38,21 @@ pub struct Layer<'a> {
     pub bias: Option<&'a [f32]>,
 }
 
-/// The layers whose names start with `prefix`, from the input on.
-pub fn layers<'a>(
-    prefix: &str,
-    tensors: &'a Tensors,
-    order: Order,
-) -> Result<Vec<Layer<'a>>, Fault> {
-    let mut all = linear_layers(prefix, tensors).map_err(Fault::Bad)?;
-    let describe = |layer: &Layer| format!("{} ({} → {})", layer.name, layer.inputs, layer.outputs);
+/// The layers from the input on.
+pub fn layers<'a>(tensors: &'a Tensors, order: Order) -> Result<Vec<Linear<'a>>, OrderError> {
+    let mut all = linear_layers(tensors).map_err(OrderError::Bad)?;
+    let describe =
+        |layer: &Linear| format!("{} ({} → {})", layer.name, layer.inputs, layer.outputs);
     let list = all.iter().map(describe).collect::<Vec<_>>().join(", ");
-    let ask = |problem: &str| Fault::NoOrder(format!("its layers are {list}, and {problem}"));
+    let ask = |problem: &str| OrderError::NoOrder(format!("its layers are {list}, and {problem}"));
     match order {
         Order::Certain => {
             // Numbers that the shapes rule out are no places, but widths or the like.
-            let mut found = Search::orders(&all, true);
+            let mut found = OrderSearch::orders(&all, true);
             if found.as_ref().is_some_and(Vec::is_empty) {
-                found = Search::orders(&all, false);
+                found = OrderSearch::orders(&all, false);
             }
-            let names = |order: &[Layer]| {
+            let names = |order: &[Linear]| {
                 order.iter().map(|layer| layer.name).collect::<Vec<_>>().join(",")
             };
             all = match found.as_deref() {
@@ -94,15 +84,15 @@ pub fn layers<'a>(
     }
     match all.windows(2).find(|pair| pair[0].outputs != pair[1].inputs) {
         Some(pair) => Err(ask(&format!("{} cannot follow {}", pair[1].name, pair[0].name))),
-        None if all.is_empty() => Err(Fault::Bad("it holds no layers".into())),
+        None if all.is_empty() => Err(OrderError::Bad("it holds no layers".into())),
         None => Ok(all),
     }
 }
 
-fn linear_layers<'a>(prefix: &str, tensors: &'a Tensors) -> Result<Vec<Layer<'a>>, String> {
+fn linear_layers<'a>(tensors: &'a Tensors) -> Result<Vec<Linear<'a>>, String> {
     // A lone `nn.Linear` has no name.
     let parts = |key: &'a String| key.rsplit_once('.').unwrap_or(("", key));
-    let own = || tensors.keys().filter(|key| key.starts_with(prefix)).map(parts);
+    let own = || tensors.keys().map(parts);
     let get = |layer: &str, part: &str| {
         tensors.get(&if layer.is_empty() { part.into() } else { format!("{layer}.{part}") })
     };
@@ -115,7 +105,7 @@ fn linear_layers<'a>(prefix: &str, tensors: &'a Tensors) -> Result<Vec<Layer<'a>
             [outputs, inputs]
                 if !weight.is_empty() && bias.is_none_or(|(shape, _)| shape[..] == [outputs]) =>
             {
-                Ok(Layer { name, inputs, outputs, weight, bias: bias.map(|(_, bias)| &bias[..]) })
+                Ok(Linear { name, inputs, outputs, weight, bias: bias.map(|(_, bias)| &bias[..]) })
             }
             _ => Err(format!(
                 "`{name}` has a weight of {shape:?} that is not [outputs, inputs], or a bias that is not [outputs]"
@@ -152,30 +142,36 @@ fn is_numbered_before(a: &str, b: &str) -> bool {
     order == Some(Ordering::Less)
 }
 
-struct Search<'a, 'b> {
-    layers: &'b [Layer<'a>],
+struct OrderSearch<'a, 'b> {
+    layers: &'b [Linear<'a>],
     /// For each layer, those that must come before it.
     earlier: Vec<Vec<usize>>,
     is_used: Vec<bool>,
-    chain: Vec<Layer<'a>>,
-    found: Vec<Vec<Layer<'a>>>,
+    chain: Vec<Linear<'a>>,
+    found: Vec<Vec<Linear<'a>>>,
     steps: usize,
 }
 
-impl<'a> Search<'a, '_> {
+impl<'a> OrderSearch<'a, '_> {
     /// Up to two orders in which each layer takes what the one before gives. `None` if it gave up.
-    fn orders(layers: &[Layer<'a>], by_numbers: bool) -> Option<Vec<Vec<Layer<'a>>>> {
+    fn orders(layers: &[Linear<'a>], by_numbers: bool) -> Option<Vec<Vec<Linear<'a>>>> {
         if layers.len() > 1000 {
             return None;
         }
-        let earlier = |layer: &Layer| {
+        let earlier = |layer: &Linear| {
             (0..layers.len())
                 .filter(|&other| by_numbers && is_numbered_before(layers[other].name, layer.name))
                 .collect()
         };
         let (earlier, is_used) = (layers.iter().map(earlier).collect(), vec![false; layers.len()]);
-        let mut search =
-            Search { layers, earlier, is_used, chain: Vec::new(), found: Vec::new(), steps: 0 };
+        let mut search = OrderSearch {
+            layers,
+            earlier,
+            is_used,
+            chain: Vec::new(),
+            found: Vec::new(),
+            steps: 0,
+        };
         search.extend();
         (search.steps < MAX_STEPS).then_some(search.found)
     }

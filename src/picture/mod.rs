@@ -3,8 +3,8 @@
 
 mod frame;
 mod ink;
+mod line_removal;
 mod plain;
-mod ruling;
 mod strokes;
 
 use crate::data::picture_file::{self, resized, size_of};
@@ -28,14 +28,18 @@ pub fn read(path: &Path) -> Result<GrayImage> {
 /// Why a picture gets no label.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
+    /// There is nothing in it.
     #[error("the picture is blank, or nothing in it stands out from its background")]
     Blank,
     #[error(
         "the picture holds several characters, or a mark too wide to be one; crop it to a single character"
     )]
+    /// It has more than one character.
     Several,
+    /// What it shows is not a written character.
     #[error("it does not look like the training images, which are characters on plain paper")]
     NotWriting,
+    /// It differs from the training images in this way.
     #[error("it does not look like the training images: {0}")]
     Unlike(String),
 }
@@ -86,7 +90,7 @@ fn character(picture: &GrayImage, usual: Strokes) -> Result<GrayImage, Refusal> 
     if plain::is_shaded_thing(picture) || plain::is_small_scene(picture) {
         return Err(Refusal::NotWriting);
     }
-    strokes::of_character(&ruling::remove(ink::find(picture)), usual)
+    strokes::of_character(&line_removal::remove(ink::find(picture)), usual)
 }
 
 /// Saves image `index` as `folder/name.png`, or under a numbered name if that is taken.

@@ -3,7 +3,7 @@
 use super::Refusal;
 use super::ink::scaled;
 use crate::data::picture_file::size_of;
-use crate::data::{Body, Levels, Shape, border, extremes, quantile};
+use crate::data::{Body, Levels, Silhouette, border, extremes, quantile};
 use image::GrayImage;
 use image::imageops::crop_imm;
 
@@ -45,7 +45,7 @@ pub fn thing(picture: &GrayImage) -> Result<GrayImage, Refusal> {
         return Err(Refusal::Unlike("it has no plain background".into()));
     }
     let picture = levelled(picture, Levels::MNIST);
-    let Shape { corner, sides, .. } = Shape::of(&picture, size, Levels::MNIST);
+    let Silhouette { corner, sides, .. } = Silhouette::of(&picture, size, Levels::MNIST);
     if sides.contains(&0) {
         return Err(Refusal::Blank);
     }
@@ -63,7 +63,7 @@ pub fn is_shaded_thing(picture: &GrayImage) -> bool {
     let levels = Levels::of(picture, size);
     let bare = border(picture, size).filter(|pixel| pixel.abs_diff(levels.ground) <= 1).count();
     let bare = bare as f32 / border(picture, size).count() as f32;
-    let (shape, body) = (Shape::of(picture, size, levels), Body::of(picture, size, levels));
+    let (shape, body) = (Silhouette::of(picture, size, levels), Body::of(picture, size, levels));
     let long_side = shape.long_side() as f32;
     if is_small {
         bare >= 0.5 && long_side >= 0.9 * size[0].max(size[1]) as f32 && body.shading > 1.1

@@ -1,9 +1,9 @@
 //! An axis: its range, its ticks, and how its numbers are written.
 
-use super::notation::{percent, significant};
+use crate::text::{percent, significant};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scale {
+pub enum AxisScale {
     Linear,
     Log,
     /// Linear, in whole numbers.
@@ -15,7 +15,7 @@ pub enum Scale {
 #[derive(Clone)]
 pub struct Axis {
     pub label: String,
-    pub scale: Scale,
+    pub scale: AxisScale,
     pub range: [f64; 2],
     /// Rising ticks with their labels, in place of round values.
     pub marks: Vec<(f64, String)>,
@@ -25,7 +25,7 @@ impl Axis {
     /// Spans the values that it can show, and `padding` of that span more at each end.
     pub fn around(
         label: &str,
-        scale: Scale,
+        scale: AxisScale,
         values: impl IntoIterator<Item = f64>,
         padding: f64,
     ) -> Self {
@@ -39,23 +39,23 @@ impl Axis {
         let least_span = (1e-9 * high.abs()).max(1e-100);
         let margin = match scale {
             _ if high - low > least_span => padding * (high - low),
-            Scale::Percent => 0.005,
+            AxisScale::Percent => 0.005,
             _ => (1e-3 * high.abs()).max(0.5),
         };
         axis.range = [low - margin, high + margin].map(|end| {
-            if scale == Scale::Log { 10f64.powf(end.clamp(-307.0, 308.0)) } else { end }
+            if scale == AxisScale::Log { 10f64.powf(end.clamp(-307.0, 308.0)) } else { end }
         });
         axis
     }
 
     fn warp(&self, value: f64) -> f64 {
-        if self.scale == Scale::Log { value.log10() } else { value }
+        if self.scale == AxisScale::Log { value.log10() } else { value }
     }
 
     /// 0 at the axis's start and 1 at its end.
     pub fn fraction(&self, value: f64) -> f64 {
         let [low, high] = self.range.map(|end| self.warp(end));
-        let value = if self.scale == Scale::Log && value < 0.0 { 0.0 } else { value };
+        let value = if self.scale == AxisScale::Log && value < 0.0 { 0.0 } else { value };
         (self.warp(value) - low) / (high - low)
     }
 
@@ -65,7 +65,7 @@ impl Axis {
         if !self.marks.is_empty() {
             return self.marks.iter().step_by(self.marks.len().div_ceil(most)).cloned().collect();
         }
-        if self.scale == Scale::Log && high / low > 8.0 {
+        if self.scale == AxisScale::Log && high / low > 8.0 {
             let decades = high.log10() - low.log10();
             let multiples: &[f64] = if decades * 3.0 <= most as f64 {
                 &[1.0, 2.0, 5.0]
@@ -85,8 +85,11 @@ impl Axis {
                 .map(|tick| (tick, significant(tick, 1)))
                 .collect();
         }
-        let least =
-            ((high - low) / most as f64).max(if self.scale == Scale::Count { 1.0 } else { 0.0 });
+        let least = ((high - low) / most as f64).max(if self.scale == AxisScale::Count {
+            1.0
+        } else {
+            0.0
+        });
         let power = 10f64.powf(least.log10().floor());
         let step = [1.0, 2.0, 5.0]
             .map(|multiple| multiple * power)
@@ -95,7 +98,7 @@ impl Axis {
             .unwrap_or(10.0 * power);
         let decimals = |step: f64| (-(step * 1.001).log10().floor()).max(0.0) as usize;
         let label = |tick: f64| match self.scale {
-            Scale::Percent => format!("{:.*}%", decimals(100.0 * step), 100.0 * tick),
+            AxisScale::Percent => format!("{:.*}%", decimals(100.0 * step), 100.0 * tick),
             _ if tick != 0.0 && !(1e-5..1e6).contains(&step) => {
                 format!("{tick:.*e}", decimals(step / tick.abs()))
             }
@@ -104,7 +107,7 @@ impl Axis {
         let ticks = ((low / step).ceil() as i64..=(high / step).floor() as i64)
             .map(|index| index as f64 * step);
         ticks
-            .filter(|&tick| self.scale != Scale::Percent || tick < 1.0 + 1e-9)
+            .filter(|&tick| self.scale != AxisScale::Percent || tick < 1.0 + 1e-9)
             .map(|tick| (tick, label(tick)))
             .collect()
     }
@@ -114,9 +117,9 @@ impl Axis {
             return label.clone();
         }
         match self.scale {
-            Scale::Percent => percent(value),
-            Scale::Count => format!("{value}"),
-            Scale::Linear | Scale::Log => significant(value, 3),
+            AxisScale::Percent => percent(value),
+            AxisScale::Count => format!("{value}"),
+            AxisScale::Linear | AxisScale::Log => significant(value, 3),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A chart with two axes. Training curves and landscapes are both drawn on it.
 
-use super::axis::{Axis, Scale};
+use super::axis::{Axis, AxisScale};
 use super::style::{GREY, Style};
 use super::svg::{self, Pixel};
 
@@ -106,18 +106,6 @@ impl<'a> Legend<'a> {
     }
 }
 
-/// Charts side by side, as a file.
-pub fn figure(charts: &[Chart]) -> String {
-    let width = if charts.len() == 1 { 720.0 } else { 500.0 };
-    let (mut body, mut height) = (String::new(), 0.0f64);
-    for (index, chart) in charts.iter().enumerate() {
-        let frame = Frame::with_legend(chart, [width, 400.0], 0.0);
-        body += &svg::moved([width * index as f64, 0.0], &frame.draw());
-        height = height.max(frame.size[1]);
-    }
-    svg::document([width * charts.len() as f64, height], &body)
-}
-
 /// Every so many of `items`, and the last. The stride is odd so that a zigzag stays one.
 pub fn thinned<T>(items: &[T]) -> impl Iterator<Item = &T> {
     items.iter().step_by(items.len().div_ceil(MAX_POINTS) | 1).chain(items.last())
@@ -169,7 +157,7 @@ impl<'a> Frame<'a> {
         let lines: String = self.chart.series.iter().map(|series| self.series(series)).collect();
         self.grid()
             + &self.clipped(&lines)
-            + &self.on_the_floor()
+            + &self.on_the_edge()
             + &self.remarks()
             + &self.surround()
             + &self.stars()
@@ -264,8 +252,8 @@ impl<'a> Frame<'a> {
         toggled(series, &body)
     }
 
-    /// The crosses of failures, and a triangle for each dot that lies below the plot.
-    fn on_the_floor(&self) -> String {
+    /// The crosses of failures, and a triangle for each dot that lies outside the plot.
+    fn on_the_edge(&self) -> String {
         let ([left, top], [width, height]) = (self.corner, self.area);
         let within = |&[x, y]: &[f64; 2]| {
             let (across, up) = (self.chart.x.fraction(x), self.chart.y.fraction(y));
@@ -275,14 +263,15 @@ impl<'a> Frame<'a> {
         let marks = |series: &Series| {
             let (colour, ends) =
                 (series.style.colour, series.failures.iter().filter_map(|points| points.last()));
-            let is_below = |point: &&[f64; 2]| {
+            let is_outside = |point: &&[f64; 2]| {
                 series.dotted
-                    && self.chart.y.fraction(point[1]) < 0.0
+                    && !(0.0..=1.0).contains(&self.chart.y.fraction(point[1]))
                     && ends.clone().all(|end| end != *point)
             };
-            let triangles = series.points.iter().filter(is_below).map(within).map(|[x, y]| {
+            let triangles = series.points.iter().filter(is_outside).map(within).map(|[x, y]| {
+                let down = (y - top - height / 2.0).signum();
                 svg::line(
-                    [[x - 4.0, y - 3.0], [x + 4.0, y - 3.0], [x, y + 4.0]],
+                    [[x - 4.0, y - 3.0 * down], [x + 4.0, y - 3.0 * down], [x, y + 4.0 * down]],
                     &format!(r#"fill="{colour}""#),
                 )
             });
@@ -306,7 +295,7 @@ impl<'a> Frame<'a> {
         let write = |(row, (series, (sign, remark))): (usize, (&Series, (char, String)))| {
             // Losses fall and accuracies rise, which leaves the other corner free.
             let y = match self.chart.y.scale {
-                Scale::Log => top + 28.0 + 17.0 * row as f64,
+                AxisScale::Log => top + 28.0 + 17.0 * row as f64,
                 _ => top + height - 18.0 - 17.0 * row as f64,
             };
             let label = svg::fitted(&series.label, width - 30.0 - svg::width_of(&remark));

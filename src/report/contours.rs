@@ -1,8 +1,8 @@
 //! A surface as filled contours.
 
 use super::chart::Frame;
-use super::notation::significant;
 use super::svg;
+use crate::text::significant;
 use contour::ContourBuilder;
 use rayon::prelude::*;
 

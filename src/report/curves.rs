@@ -1,17 +1,20 @@
 //! The charts of training runs.
 
-use super::axis::{Axis, Scale};
+use super::axis::{Axis, AxisScale};
 use super::chart::{Chart, Series};
 use super::figure::Figure;
-use super::looks::Looks;
 use super::rankings::prefixed;
+use super::series_styles::SeriesStyles;
 use super::style::{GREY, INK, Style};
-use crate::compare::{Estimate, Group, Results, Role, Summary};
+use crate::compare::{Estimate, Group, Results, Role, Scoring, Summary};
 use crate::store::SavedRun;
-use crate::train::Epoch;
+use crate::train::{Epoch, Metric};
 
 /// An accuracy axis spans at most this, so that tenths of a point can be told apart.
 const ACCURACY_WINDOW: f64 = 0.05;
+
+/// An axis of final losses spans at most this factor.
+const LOSS_WINDOW: f64 = 8.0;
 
 /// The most failed runs of one optimizer that are drawn.
 const MAX_FAILURES: usize = 20;
@@ -19,20 +22,20 @@ const MAX_FAILURES: usize = 20;
 const LOST: Epoch = Epoch {
     epoch: 1,
     train_loss: f64::INFINITY,
-    val_loss: None,
+    val_loss: Some(f64::INFINITY),
     val_accuracy: Some(0.0),
-    test_loss: None,
+    test_loss: Some(f64::INFINITY),
     test_accuracy: Some(0.0),
     seconds: 0.0,
 };
 
-type Metric = fn(&Epoch) -> Option<f64>;
+type Curve = fn(&Epoch) -> Option<f64>;
 
-pub fn of_run(run: &SavedRun) -> [Chart; 2] {
+pub fn of_run(run: &SavedRun) -> Vec<Chart> {
     let optim = &run.record.settings().optim;
-    let styles = [Style::new(Style::colour_of(optim), 0), Style::new(INK, 1), Style::new(GREY, 2)];
-    let lines = |metrics: &[Metric]| {
-        let line = |((label, style), metric): ((&str, Style), &Metric)| {
+    let styles = [Style::apart(&[optim], false)[0], Style::new(INK, 1), Style::new(GREY, 2)];
+    let lines = |metrics: &[Curve]| {
+        let line = |((label, style), metric): ((&str, Style), &Curve)| {
             Series::new(
                 label,
                 style,
@@ -46,20 +49,16 @@ pub fn of_run(run: &SavedRun) -> [Chart; 2] {
             ["validation", "test", "training"].into_iter().zip(styles).zip(metrics).map(line);
         lines.filter(|series| !series.points.is_empty()).collect()
     };
-    [
-        accuracy_chart(
-            &format!("Accuracy with {}", optim.label()),
-            lines(&[|epoch| epoch.val_accuracy, |epoch| epoch.test_accuracy]),
-        ),
-        loss_chart(
-            "Loss",
-            lines(&[
-                |epoch| epoch.val_loss,
-                |epoch| epoch.test_loss,
-                |epoch| Some(epoch.train_loss),
-            ]),
-        ),
-    ]
+    let accuracy = lines(&[|epoch| epoch.val_accuracy, |epoch| epoch.test_accuracy]);
+    let loss =
+        lines(&[|epoch| epoch.val_loss, |epoch| epoch.test_loss, |epoch| Some(epoch.train_loss)]);
+    match (run.record.settings().task.has_accuracy(), optim.label()) {
+        (true, name) => vec![
+            accuracy_chart(&format!("Accuracy with {name}"), accuracy),
+            loss_chart("Loss", loss),
+        ],
+        (false, name) => vec![loss_chart(&format!("Loss with {name}"), loss)],
+    }
 }
 
 /// A chart's title, which must tell it from the other problems' charts.
@@ -68,48 +67,55 @@ pub fn titled(problem: &str, title: &str) -> String {
 }
 
 /// Accuracies and the loss by epoch, with a panel for each problem.
-pub fn of_comparison(results: &Results, looks: &Looks) -> Vec<Figure> {
-    let figure = |name, title: &str, metric: Metric, chart: fn(&str, Vec<Series>) -> Chart| {
+pub fn of_comparison(results: &Results, styles: &SeriesStyles) -> Vec<Figure> {
+    let figure = |name, title: &str, metric: Curve, chart: fn(&str, Vec<Series>) -> Chart| {
         let charts = results.problems().into_iter().map(|problem| {
             let line = |group: &Group| {
-                let line = mean_line(results, looks, group, metric);
+                let line = mean_line(results, styles, group, metric);
                 // Bands of many lines, or of an untuned one beside its tuned one, would hide the rest.
-                let is_banded = !looks.is_crowded() && group.role != Role::Default;
+                let is_banded = !styles.is_crowded() && group.role != Role::Default;
                 if is_banded { line } else { Series { band: Vec::new(), ..line } }
             };
-            chart(&titled(problem, title), looks.shown(results, problem).map(line).collect())
+            chart(&titled(problem, title), styles.shown(results, problem).map(line).collect())
         });
         let mut figure = Figure::of_charts(name, "", charts)?;
         figure.caption += &caption(&figure);
         Some(figure)
     };
-    let has_test = |run: &SavedRun| run.history.iter().any(|epoch| epoch.test_accuracy.is_some());
-    let has_test = results.groups.iter().flat_map(|group| &group.runs).any(has_test);
+    let runs = || results.groups.iter().flat_map(|group| &group.runs);
+    let has_test = runs().flat_map(|run| &run.history).any(|epoch| epoch.test_loss.is_some());
+    let has_accuracy = runs().all(|run| run.record.settings().task.has_accuracy());
+    let is_of_loss = results.metric != Metric::Accuracy;
     let figures = [
         figure("test_accuracy", "Test accuracy", |epoch| epoch.test_accuracy, accuracy_chart)
-            .filter(|_| has_test),
-        figure("val_accuracy", "Validation accuracy", |epoch| epoch.val_accuracy, accuracy_chart),
+            .filter(|_| has_test && has_accuracy),
+        figure("val_accuracy", "Validation accuracy", |epoch| epoch.val_accuracy, accuracy_chart)
+            .filter(|_| has_accuracy),
+        figure("test_loss", "Test loss", |epoch| epoch.test_loss, loss_chart)
+            .filter(|_| has_test && is_of_loss),
+        figure("val_loss", "Validation loss", |epoch| epoch.val_loss, loss_chart)
+            .filter(|_| is_of_loss),
         figure("train_loss", "Training loss", |epoch| Some(epoch.train_loss), loss_chart),
     ];
     figures.into_iter().flatten().collect()
 }
 
 /// Where there are many optimizers: each by itself, in the order of the ranking, beside the leader.
-pub fn one_by_one(results: &Results, summary: &Summary, looks: &Looks) -> Option<Figure> {
+pub fn one_by_one(results: &Results, summary: &Summary, styles: &SeriesStyles) -> Option<Figure> {
     let [finding] = &summary.problems[..] else { return None };
-    let metric: Metric = match finding.scored_on {
-        "test" => |epoch| epoch.test_accuracy,
-        _ => |epoch| epoch.val_accuracy,
-    };
-    let ranked = summary.ranking.iter().filter(|_| looks.is_crowded());
+    let scoring = Scoring::of(summary.metric, results.groups.iter().flat_map(|group| &group.runs));
+    let metric = |epoch: &Epoch| scoring.value(epoch);
+    let ranked = summary.ranking.iter().filter(|_| styles.is_crowded());
     let groups =
         ranked.filter_map(|own| results.groups.iter().find(|group| group.label == own.optim));
-    let lines: Vec<Series> = groups.map(|group| mean_line(results, looks, group, metric)).collect();
+    let lines: Vec<Series> =
+        groups.map(|group| mean_line(results, styles, group, metric)).collect();
     let leader = Series::new("the leader", Style::new("#bbbbbb", 0), lines.first()?.points.clone());
     let leader = Series { key: usize::from(u16::MAX), ..leader };
-    let Chart { x, y, .. } = accuracy_chart("", lines.clone());
+    let chart = if summary.metric == Metric::Accuracy { accuracy_chart } else { loss_chart };
+    let Chart { x, y, .. } = chart("", lines.clone());
     let charts = lines.into_iter().map(|line| Chart {
-        title: format!("{}: {} accuracy", line.label, finding.scored_on),
+        title: format!("{}: {}", line.label, summary.metric.on(finding.details.scored_on)),
         x: x.clone(),
         y: y.clone(),
         series: vec![leader.clone(), line],
@@ -133,10 +139,15 @@ fn caption(figure: &Figure) -> String {
     )
 }
 
-/// The mean over the sound runs in its 95% interval, and the failed runs one by one.
-fn mean_line(results: &Results, looks: &Looks, group: &Group, metric: Metric) -> Series {
+/// The mean over the runs that did not fail in its 95% interval, and the failed runs one by one.
+fn mean_line(
+    results: &Results,
+    styles: &SeriesStyles,
+    group: &Group,
+    metric: impl Fn(&Epoch) -> Option<f64>,
+) -> Series {
     let at = |epoch: usize| {
-        Estimate::of(group.sound_runs().filter_map(|run| metric(run.history.get(epoch)?)))
+        Estimate::of(group.successful_runs().filter_map(|run| metric(run.history.get(epoch)?)))
     };
     let estimates: Vec<Estimate> = (0..).map_while(at).collect();
     let points =
@@ -154,7 +165,7 @@ fn mean_line(results: &Results, looks: &Looks, group: &Group, metric: Metric) ->
             .collect(),
         failures: failed.take(MAX_FAILURES).filter_map(path).collect(),
         remark: (count > 0).then(|| format!("failed in {count} of {}", group.runs.len())),
-        ..looks.line_of(results, group, points.collect())
+        ..styles.line_of(results, group, points.collect())
     }
 }
 
@@ -163,7 +174,7 @@ fn by_epoch(title: &str, y: Axis, series: Vec<Series>) -> Chart {
     let epochs = lines.flatten().map(|point| point[0]);
     Chart {
         title: title.into(),
-        x: Axis::around("epoch", Scale::Count, epochs, 0.02),
+        x: Axis::around("epoch", AxisScale::Count, epochs, 0.02),
         y,
         series,
         stars: Vec::new(),
@@ -171,7 +182,7 @@ fn by_epoch(title: &str, y: Axis, series: Vec<Series>) -> Chart {
 }
 
 /// The lines that an axis should span.
-fn sound_or_else_failed(series: &[Series]) -> Vec<&Vec<[f64; 2]>> {
+fn successful_or_else_failed(series: &[Series]) -> Vec<&Vec<[f64; 2]>> {
     match series.iter().all(|series| series.points.is_empty()) {
         true => series.iter().flat_map(|series| &series.failures).collect(),
         false => series.iter().map(|series| &series.points).collect(),
@@ -179,28 +190,36 @@ fn sound_or_else_failed(series: &[Series]) -> Vec<&Vec<[f64; 2]>> {
 }
 
 fn loss_chart(title: &str, series: Vec<Series>) -> Chart {
-    let losses = sound_or_else_failed(&series).into_iter().flatten().map(|point| point[1]);
-    by_epoch(title, Axis::around("", Scale::Log, losses, 0.05), series)
+    let losses = successful_or_else_failed(&series).into_iter().flatten().map(|point| point[1]);
+    by_epoch(title, Axis::around("", AxisScale::Log, losses, 0.05), series)
 }
 
 /// The first sixth of a run climbs from far below, and may leave the picture.
 fn accuracy_chart(title: &str, series: Vec<Series>) -> Chart {
     let settled =
-        sound_or_else_failed(&series).into_iter().flat_map(|line| &line[line.len() / 6..]);
-    by_epoch(title, accuracy_axis(settled.map(|point| point[1]).collect()), series)
+        successful_or_else_failed(&series).into_iter().flat_map(|line| &line[line.len() / 6..]);
+    by_epoch(title, score_axis(Metric::Accuracy, settled.map(|point| point[1])), series)
 }
 
-/// The least accuracy worth showing beside `best`. Far from 100%, runs differ by more.
-pub fn accuracy_floor(best: f64) -> f64 {
-    best - ACCURACY_WINDOW.max(0.7 * (1.0 - best))
+/// `value`, or the worst that is worth showing beside `best`. Far from 100%, runs differ by more.
+pub fn in_view(metric: Metric, best: f64, value: f64) -> f64 {
+    match metric {
+        Metric::Accuracy => value.max(best - ACCURACY_WINDOW.max(0.7 * (1.0 - best))),
+        _ => value.min(best * LOSS_WINDOW),
+    }
 }
 
-pub fn accuracy_axis(accuracies: Vec<f64>) -> Axis {
-    let floor = accuracy_floor(accuracies.iter().copied().fold(0.0, f64::max));
-    Axis::around(
-        "",
-        Scale::Percent,
-        accuracies.into_iter().map(|accuracy| accuracy.max(floor)),
-        0.1,
-    )
+pub fn best_of(metric: Metric, values: impl Iterator<Item = f64>) -> f64 {
+    metric.merit(values.map(|value| metric.merit(value)).fold(f64::MIN, f64::max))
+}
+
+/// An axis for the best of these `values`, and for those near enough to it.
+pub fn score_axis(metric: Metric, values: impl Iterator<Item = f64> + Clone) -> Axis {
+    let best = best_of(metric, values.clone());
+    axis_for(metric, values.map(|value| in_view(metric, best, value)))
+}
+
+pub fn axis_for(metric: Metric, values: impl Iterator<Item = f64>) -> Axis {
+    let scale = if metric == Metric::Accuracy { AxisScale::Percent } else { AxisScale::Log };
+    Axis::around("", scale, values, 0.1)
 }

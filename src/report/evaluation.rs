@@ -1,18 +1,20 @@
 //! Where a model goes wrong, and what it has learnt to look for.
 
-use super::notation::percent;
 use super::svg;
 use super::table::Table;
 use crate::classify::{Classifier, Evaluation};
 use crate::data::Images;
 use crate::error::{At, Result};
+use crate::model::{Layer, ParameterRole};
 use crate::store::{Diverted, draw};
+use crate::text::{percent, significant};
 use data_encoding::BASE64;
 use image::{DynamicImage, ImageFormat, ImageResult, Rgb, RgbImage};
 use std::io::Cursor;
 use std::path::Path;
 
 const MOST_MISTAKES: usize = 40;
+const MOST_PAIRS: usize = 20;
 const MOST_UNITS: usize = 100;
 const MOST_LETTERS: usize = 11;
 const TILES_ACROSS: usize = 10;
@@ -42,19 +44,54 @@ pub fn confusion_table(evaluation: &Evaluation) -> Table {
     }
 }
 
-/// Writes `confusion.svg`, `mistakes.svg` and `weights.svg`.
+/// Writes `weights.svg`, and `confusion.svg` and `mistakes.svg`, or for an autoencoder
+/// `reconstructions.svg`. Gives their names too.
 pub fn write_evaluation(
     model: &Classifier,
     images: &Images,
     evaluation: &Evaluation,
     folder: &Path,
-) -> Result<Vec<Diverted>> {
-    let drawings = [
-        ("confusion.svg", confusion(evaluation)),
-        ("mistakes.svg", mistakes(model, images, evaluation).at(folder)?),
-        ("weights.svg", weights(model, images.size).at(folder)?),
-    ];
-    draw(folder, "evaluation", drawings.map(|(name, svg)| (name.into(), svg.into())).into())
+) -> Result<(Vec<&'static str>, Vec<Diverted>)> {
+    let mut drawings = match evaluation.accuracy {
+        Some(accuracy) => vec![
+            ("confusion.svg", confusion(evaluation, accuracy)),
+            ("mistakes.svg", mistakes(model, images, evaluation).at(folder)?),
+        ],
+        None => vec![("reconstructions.svg", reconstructions(model, images, evaluation, folder)?)],
+    };
+    drawings.push(("weights.svg", weights(model, images.size).at(folder)?));
+    let names = drawings.iter().map(|(name, _)| *name).collect();
+    let drawings = drawings.into_iter().map(|(name, svg)| (name.into(), svg.into()));
+    Ok((names, draw(folder, "evaluation", drawings.collect())?))
+}
+
+fn reconstructions(
+    model: &Classifier,
+    images: &Images,
+    evaluation: &Evaluation,
+    folder: &Path,
+) -> Result<String> {
+    let loss = |index: usize| evaluation.predictions[index].loss;
+    let first = MOST_PAIRS.min(images.count());
+    let mut worst = Vec::from_iter(first..images.count());
+    worst.sort_by(|&a, &b| loss(b).total_cmp(&loss(a)));
+    worst.truncate(MOST_PAIRS / 2);
+    let rows = Vec::from_iter((0..first).chain(worst));
+    let rebuilt = model.reconstruct(&images.select(rows.iter().copied()))?;
+    let pair = |(place, &index): (usize, &usize)| {
+        [
+            (images.picture(index).into(), vec![format!("row {}", index + 1)]),
+            (
+                rebuilt.picture(place).into(),
+                vec![format!("loss {}", significant(loss(index).into(), 3))],
+            ),
+        ]
+    };
+    let title = format!(
+        "Each image beside its reconstruction: the first {first}, and then the {} with the highest loss",
+        rows.len() - first
+    );
+    sheet(&title, rows.iter().enumerate().flat_map(pair).collect()).at(folder)
 }
 
 /// A class's name, cut to what fits under a tile.
@@ -71,7 +108,7 @@ fn tint(colour: [f64; 3], strength: f64) -> [u8; 3] {
     colour.map(|channel| (255.0 + (channel - 255.0) * strength) as u8)
 }
 
-fn confusion(evaluation: &Evaluation) -> String {
+fn confusion(evaluation: &Evaluation, accuracy: f64) -> String {
     let (matrix, classes) = (&evaluation.confusion, evaluation.labels.len());
     let cell = if classes <= 12 { 46.0 } else { 34.0 };
     let titles: Vec<String> = evaluation.titles().iter().map(|title| shortened(title)).collect();
@@ -96,11 +133,7 @@ fn confusion(evaluation: &Evaluation) -> String {
 
     let mut body = svg::heading(
         [16.0, 26.0],
-        &format!(
-            "Confusion matrix: {} of {} right",
-            percent(evaluation.accuracy),
-            evaluation.count
-        ),
+        &format!("Confusion matrix: {} of {} right", percent(accuracy), evaluation.count),
     );
     body += &svg::text([left + side / 2.0, 54.0], "middle", "", "predicted label");
     body +=
@@ -172,27 +205,37 @@ fn mistakes(model: &Classifier, images: &Images, evaluation: &Evaluation) -> Ima
 }
 
 fn weights(model: &Classifier, size: [usize; 2]) -> ImageResult<String> {
-    let layer = &model.weights.layers[0];
-    let ([height, width], units) = (size.map(|side| side as u32), layer.bias.len());
+    let (first, values) = (&model.weights.parameters[0], &model.weights.matrices[0]);
+    let ([inputs, units], is_convolution) = (first.matrix(), first.shape.len() > 2);
+    // Pooling may come before the first weights.
+    let layers = model.description.layers.iter().take_while(|own| !matches!(own, Layer::Dense(_)));
+    let shrunk = layers.fold(size, |size, layer| match layer {
+        Layer::Pool(window) => size.map(|side| side / window),
+        _ => size,
+    });
+    let [height, width] =
+        if is_convolution { [inputs.isqrt(); 2] } else { shrunk }.map(|side| side as u32);
+    let kind = if is_convolution { "filter" } else { "unit" };
     let tile = |unit: usize| {
-        let weight = |pixel: u32| f64::from(layer.weight[pixel as usize * units + unit]);
+        let weight = |pixel: u32| f64::from(values[pixel as usize * units + unit]);
         let largest =
             (0..width * height).map(|pixel| weight(pixel).abs()).fold(f64::MIN_POSITIVE, f64::max);
         let picture = RgbImage::from_fn(width, height, |x, y| {
             let share = weight(y * width + x) / largest;
             Rgb(tint(if share > 0.0 { RED } else { BLUE }, share.abs()))
         });
-        let is_output = model.weights.layers.len() == 1;
+        let is_output =
+            first.role == ParameterRole::OutputWeight && model.description.task.has_accuracy();
         let name = if is_output {
             let label = model.description.classes.first + unit as u8;
             model.description.name(label).map_or_else(|| format!("label {label}"), shortened)
         } else {
-            format!("unit {unit}")
+            format!("{kind} {unit}")
         };
         (picture.into(), vec![name])
     };
     let title = format!(
-        "First-layer weights of {} of {units} units: red is positive, blue negative",
+        "First-layer weights of {} of {units} {kind}s: red is positive, blue negative",
         units.min(MOST_UNITS)
     );
     sheet(&title, (0..units.min(MOST_UNITS)).map(tile).collect())

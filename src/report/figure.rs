@@ -55,6 +55,15 @@ impl Panel {
 }
 
 impl Figure {
+    /// With no caption.
+    pub fn of(name: &'static str, charts: impl IntoIterator<Item = Chart>) -> Self {
+        Self {
+            name,
+            caption: String::new(),
+            panels: charts.into_iter().map(Panel::Chart).collect(),
+        }
+    }
+
     /// `None` if no chart has anything to show.
     pub fn of_charts(
         name: &'static str,

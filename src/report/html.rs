@@ -2,10 +2,10 @@
 
 use super::chart::{Chart, Frame, thinned};
 use super::figure::{Figure, NARROW, Panel};
-use super::matrix::{self, distinct};
-use super::notation::shell_line;
+use super::pivot::{self, distinct};
 use super::{rankings, svg};
 use crate::compare::{Results, Summary};
+use crate::text::shell_line;
 use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::{Map, Value, json};
@@ -21,22 +21,23 @@ pub fn page(
     let figures: Map<_, _> =
         figures.iter().map(|figure| (figure.name.into(), on_page(figure))).collect();
     let context = json!({
-        "answers": summary.answers().collect::<Vec<_>>(),
-        "caveat": summary.caveat,
-        "notes": summary.notes,
-        "problems": summary.problems,
-        "figures": figures,
-        "main": rankings::main(summary),
-        "rankings": rankings::of_each_problem(summary),
-        "grids": matrix::tables(&summary.grid, summary.scored_on),
-        "pairs": rankings::pairs(summary),
-        "winners": rankings::winners(summary),
-        "searches": rankings::searches(summary),
-        "settings": settings(results),
-        "commands": commands.collect::<Vec<_>>(),
-        "font_face": svg::font_face(),
-        "version": env!("CARGO_PKG_VERSION"),
-    });
+           "answers": summary.answers().collect::<Vec<_>>(),
+
+    "caveat": summary.caveat,
+           "notes": summary.notes,
+           "problems": summary.problems,
+           "figures": figures,
+           "main": rankings::main(summary),
+           "rankings": rankings::of_each_problem(summary),
+           "grids": pivot::tables(summary),
+           "pairs": rankings::pairs(summary),
+           "winners": rankings::winners(summary),
+           "searches": rankings::searches(summary),
+           "settings": settings(results),
+           "commands": commands.collect::<Vec<_>>(),
+           "font_face": svg::font_face(),
+           "version": env!("CARGO_PKG_VERSION"),
+       });
     // The name's ending turns escaping on.
     Environment::new().render_named_str(
         "report.html",

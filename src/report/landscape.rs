@@ -1,7 +1,8 @@
 //! The files of a race over a test function.
 
-use super::axis::{Axis, Scale};
-use super::chart::{Chart, Frame, Series, figure, thinned};
+use super::axis::{Axis, AxisScale};
+use super::chart::{Chart, Frame, Series, thinned};
+use super::figure::Figure;
 use super::style::{GREY, INK, Style};
 use super::{animation, contours, svg};
 use crate::error::{At, Result};
@@ -29,7 +30,7 @@ pub fn write_race(
     });
     let mut drawings: Vec<Drawing> = vec![
         ("paths.csv".into(), files::csv(header, rows)),
-        ("loss.svg".into(), figure(&[loss_chart(race, paths)]).into()),
+        ("loss.svg".into(), Figure::of("loss", [loss_chart(race, paths)]).svg().into()),
     ];
     if let Objective::Regression(regression) = &race.objective {
         drawings.push(("fit.svg".into(), fit_picture(regression, paths).into()));
@@ -85,7 +86,7 @@ fn frame_steps(steps: usize) -> Vec<usize> {
 
 /// A line for each path, through the points that `points` makes of it.
 fn series(paths: &[Path], points: impl Fn(&Path) -> Vec<Point>) -> Vec<Series> {
-    let styles = Style::of_each(&paths.iter().map(|path| &path.optim).collect::<Vec<_>>());
+    let styles = Style::apart(&Vec::from_iter(paths.iter().map(|path| &path.optim)), false);
     let label = |path: &Path| {
         path.optim.to_string()
             + &path.diverged_at.map_or(String::new(), |step| format!(" (diverged at step {step})"))
@@ -107,7 +108,7 @@ fn map(race: &Race, paths: &[Path], view: View) -> (Chart, Vec<Point>) {
     let [x_label, y_label] =
         if race.is_curve() { ["x", "f(x)"] } else { race.objective.variables() };
     let y = match view.y {
-        Some(range) => Axis::around(y_label, Scale::Linear, range, 0.0),
+        Some(range) => Axis::around(y_label, AxisScale::Linear, range, 0.0),
         None => {
             // A pole or a steep wall is cut off.
             let mut heights: Vec<f64> =
@@ -116,13 +117,13 @@ fn map(race: &Race, paths: &[Path], view: View) -> (Chart, Vec<Point>) {
             let bulk = &heights[heights.len() / 25..heights.len() - heights.len() / 25];
             Axis::around(
                 y_label,
-                Scale::Linear,
+                AxisScale::Linear,
                 bulk.iter().copied().chain([on_graph(race.start[0])[1]]),
                 0.15,
             )
         }
     };
-    let x = Axis::around(x_label, Scale::Linear, view.x, 0.0);
+    let x = Axis::around(x_label, AxisScale::Linear, view.x, 0.0);
     let mut series = series(paths, |path| path.points.iter().map(place).collect());
     for (series, path) in series.iter_mut().zip(paths) {
         let [end_x, end_y] = place(&path.end());
@@ -176,11 +177,11 @@ fn loss_chart(race: &Race, paths: &[Path]) -> Chart {
         .map(|&point| race.objective.value(point))
         .filter(|least| losses().all(|loss| loss > least - 1e-9) && first > *least);
     let (label, scale, floor) = match least {
-        Some(least) => ("loss above the minimum", Scale::Log, least),
-        None if first > 0.0 && losses().all(|loss| loss >= 0.0) => ("loss", Scale::Log, 0.0),
-        None => ("loss", Scale::Linear, 0.0),
+        Some(least) => ("loss above the minimum", AxisScale::Log, least),
+        None if first > 0.0 && losses().all(|loss| loss >= 0.0) => ("loss", AxisScale::Log, 0.0),
+        None => ("loss", AxisScale::Linear, 0.0),
     };
-    let lowest = if scale == Scale::Log {
+    let lowest = if scale == AxisScale::Log {
         (first - floor) * 10f64.powi(-DECADES)
     } else {
         f64::NEG_INFINITY
@@ -208,7 +209,12 @@ fn loss_chart(race: &Race, paths: &[Path]) -> Chart {
         0.04,
     );
     let steps = series.iter().flat_map(|series| &series.points).map(|point| point[0]);
-    let x = Axis::around("step", if is_uneven { Scale::Log } else { Scale::Count }, steps, 0.01);
+    let x = Axis::around(
+        "step",
+        if is_uneven { AxisScale::Log } else { AxisScale::Count },
+        steps,
+        0.01,
+    );
     Chart { title: race.title.clone(), x, y, series, stars: Vec::new() }
 }
 
@@ -224,7 +230,7 @@ fn fit_picture(regression: &Regression, paths: &[Path]) -> String {
     let axis = |label, axis: usize, padding| {
         Axis::around(
             label,
-            Scale::Linear,
+            AxisScale::Linear,
             regression.samples.iter().map(|sample| sample[axis]),
             padding,
         )

@@ -9,15 +9,14 @@ mod evaluation;
 mod figure;
 mod grids;
 mod html;
-mod ladder;
+mod interval_plot;
 mod landscape;
-mod looks;
-mod matrix;
-mod notation;
 mod pdf;
+mod pivot;
 mod prose;
 mod rankings;
 mod searches;
+mod series_styles;
 mod sheets;
 mod style;
 mod svg;
@@ -25,9 +24,9 @@ mod table;
 mod text;
 mod traces;
 
+pub use crate::text::{csv_line, percent, shell_line, significant};
 pub use evaluation::{confusion_table, write_evaluation};
 pub use landscape::write_race;
-pub use notation::{percent, shell_line, significant};
 pub use table::Table;
 pub use text::terminal;
 
@@ -36,25 +35,26 @@ use crate::error::{At, Result};
 use crate::files;
 use crate::store::names::CURVES;
 use crate::store::{Diverted, Drawing, Record, SavedRun, draw, run_folders};
-use looks::Looks;
+use series_styles::SeriesStyles;
 use std::path::Path;
 
+/// The name of a comparison's page.
 pub const PAGE: &str = "report.html";
 
 /// Writes `curves.svg` in a run's folder, if it has one, and `steps.svg` if it was traced.
 pub fn write_curves(run: &SavedRun) -> Result<Vec<Diverted>> {
     let Some(folder) = &run.folder else { return Ok(Vec::new()) };
-    let mut drawings = vec![(CURVES.into(), chart::figure(&curves::of_run(run)).into())];
+    let mut drawings =
+        vec![(CURVES.into(), figure::Figure::of("curves", curves::of_run(run)).svg().into())];
     drawings.extend(traces::of_run(run)?.map(|steps| ("steps.svg".into(), steps.svg().into())));
     draw(folder, "curves", drawings)
 }
 
-/// Writes again what the run in `folder`, or each run of the comparison there, has lost or was
-/// killed before writing, as far as that needs no training.
-pub fn mend_runs(folder: &Path) -> Result<()> {
+/// Draws the pictures that the run in `folder`, or each run of the comparison there, has lost or
+/// was killed before drawing.
+pub fn write_missing_curves(folder: &Path) -> Result<()> {
     let folders = if Record::is_in(folder) { vec![folder.into()] } else { run_folders(folder)? };
     for folder in folders {
-        SavedRun::mend(&folder)?;
         let curves = folder.join(CURVES);
         if !curves.exists() || curves.with_added_extension(files::PARTIAL).exists() {
             write_curves(&SavedRun::read(&folder)?)?;
@@ -69,15 +69,15 @@ pub fn write_comparison(
     summary: &Summary,
     folder: &Path,
 ) -> Result<Vec<Diverted>> {
-    let looks = Looks::of(results);
-    let mut figures = curves::of_comparison(results, &looks);
+    let styles = SeriesStyles::of(results);
+    let mut figures = curves::of_comparison(results, &styles);
     let others = [
-        ladder::figure(results, summary, &looks),
-        curves::one_by_one(results, summary, &looks),
-        searches::keys(&summary.tuning, &looks),
-        searches::budget(&summary.tuning, &looks),
-        grids::figure(summary, &looks),
-        traces::of_comparison(results, &looks)?,
+        interval_plot::figure(results, summary, &styles),
+        curves::one_by_one(results, summary, &styles),
+        searches::keys(&summary.tuning, &styles),
+        searches::budget(&summary.tuning, &styles),
+        grids::figure(summary, &styles),
+        traces::of_comparison(results, &styles)?,
     ];
     figures.extend(others.into_iter().flatten());
     let page = html::page(results, summary, &figures).at(&folder.join(PAGE))?;
@@ -87,8 +87,7 @@ pub fn write_comparison(
         ("table.tex".into(), rankings::main(summary).latex().into()),
         (PAGE.into(), page.into()),
     ];
-    let grids =
-        Vec::from_iter(matrix::tables(&summary.grid, summary.scored_on).iter().map(Table::latex));
+    let grids = Vec::from_iter(pivot::tables(summary).iter().map(Table::latex));
     drawings.extend((!grids.is_empty()).then(|| ("grid.tex".into(), grids.join("\n").into())));
     drawings.extend(sheets::all(results, summary));
     for figure in &figures {

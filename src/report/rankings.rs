@@ -1,22 +1,23 @@
 //! The tables that say how the optimizers stand.
 
-use super::matrix::distinct;
-use super::notation::{percent, significant};
-use super::table::{BEST, LEVEL, Table};
-use crate::compare::{Finding, Pair, Place, Role, Search, Standing, Summary};
+use super::pivot::distinct;
+use super::table::{BEST, TIED, Table};
+use crate::compare::{Finding, Pair, Place, Role, Row, Search, Summary};
+use crate::text::significant;
+use crate::train::Metric;
 
 const NONE: &str = "-";
 
 /// A heading, and how to fill its column.
-type Column<'a, T> = (String, Box<dyn Fn(&T) -> String + 'a>);
+type TableColumn<'a, T> = (String, Box<dyn Fn(&T) -> String + 'a>);
 
-fn column<'a, T>(heading: &str, cell: impl Fn(&T) -> String + 'a) -> Column<'a, T> {
+fn column<'a, T>(heading: &str, cell: impl Fn(&T) -> String + 'a) -> TableColumn<'a, T> {
     (heading.into(), Box::new(cell))
 }
 
 fn table<'a, T: 'a>(
     caption: String,
-    columns: Vec<Column<T>>,
+    columns: Vec<TableColumn<T>>,
     items: impl Iterator<Item = &'a T>,
 ) -> Table {
     Table {
@@ -26,22 +27,24 @@ fn table<'a, T: 'a>(
     }
 }
 
-/// The accuracy with half its interval, and a mark if it is the best or level with that.
-pub fn score(standing: &Standing) -> String {
-    let margin = standing.high.map(|high| format!(" ± {:.2}", 100.0 * (high - standing.accuracy)));
-    let figure = percent(standing.accuracy) + &margin.unwrap_or_default();
-    match standing.place {
+/// The score with half its interval, and a mark if it is the best or tied with that.
+fn score(row: &Row, metric: Metric) -> String {
+    let margin = row.score.margin().map(|margin| format!(" ± {}", metric.format_gap(margin)));
+    let figure = metric.format(row.score.mean) + &margin.unwrap_or_default();
+    match row.place {
         Some(Place::Failed) => "failed".into(),
         Some(Place::Leads) => figure + BEST,
-        Some(Place::Level) => figure + LEVEL,
+        Some(Place::Tied) => figure + TIED,
         _ => figure,
     }
 }
 
 fn about_scores(summary: &Summary, scored_on: &str) -> String {
-    let has_verdicts = summary.ranking.iter().any(|standing| standing.place == Some(Place::Leads));
+    let has_verdicts = summary.ranking.iter().any(|row| row.place == Some(Place::Leads));
     format!(
-        "Mean {scored_on} accuracy at the best validation epoch, ± half the 95% interval.{}",
+        "Mean {} at {}, ± half the 95% interval.{}",
+        summary.metric.on(scored_on),
+        summary.metric.best_epoch_text(),
         if has_verdicts { " Marks: * leads, = no clear difference from it." } else { "" }
     )
 }
@@ -55,45 +58,46 @@ pub fn main(summary: &Summary) -> Table {
 }
 
 fn ranked(summary: &Summary, finding: &Finding) -> Table {
-    let ranking = summary.ranking_of(&finding.problem);
-    let any = |has: fn(&Standing) -> bool| ranking.clone().any(has);
-    let is_tuned = any(|own| own.untuned_accuracy.is_some());
+    let (ranking, metric) = (summary.ranking_of(&finding.problem), summary.metric);
+    let any = |has: fn(&Row) -> bool| ranking.clone().any(has);
+    let is_tuned = any(|own| own.untuned.is_some());
     let unless_failed =
-        |own: &Standing, text| if own.place == Some(Place::Failed) { NONE.into() } else { text };
-    let name = |own: &Standing| match own.role {
+        |own: &Row, text| if own.place == Some(Place::Failed) { NONE.into() } else { text };
+    let name = |own: &Row| match own.role {
         Role::Given if is_tuned => Role::Default.describe(&own.name),
         Role::Chosen => own.role.describe(&own.name),
         _ => own.name.clone(),
     };
     let mut columns = vec![
         column(if is_tuned { "tuned optimizer" } else { "optimizer" }, name),
-        column(&format!("{} accuracy", finding.scored_on), score),
-        column("last\nepoch", |own| unless_failed(own, percent(own.last_accuracy))),
+        column(&metric.on(finding.details.scored_on), |own| score(own, metric)),
+        column("last\nepoch", |own| unless_failed(own, metric.format(own.last_score.mean))),
     ];
     if is_tuned {
-        columns.push(column("untuned", |own: &Standing| {
-            own.untuned_accuracy.map_or(NONE.into(), percent)
+        columns.push(column("untuned", |own: &Row| {
+            own.untuned.as_ref().map_or(NONE.into(), |own| metric.format(own.score.mean))
         }));
     }
-    let mut caption = about_scores(summary, finding.scored_on);
-    if let Some(target) = finding.target.filter(|_| any(|own| own.missed_target.is_some())) {
-        let epochs = |own: &Standing| match (own.epochs_to_target, own.missed_target) {
+    let mut caption = about_scores(summary, finding.details.scored_on);
+    if let Some(target) = finding.details.target.filter(|_| any(|own| own.missed_target.is_some()))
+    {
+        let epochs = |own: &Row| match (own.median_epochs_to_target, own.missed_target) {
             (_, None) => NONE.into(),
             (None, _) => "never".into(),
             (Some(epochs), Some(0)) => epochs.to_string(),
             (Some(epochs), Some(missed)) => format!("{epochs} ({missed} missed)"),
         };
-        let seconds =
-            |own: &Standing| own.seconds_to_target.map_or(NONE.into(), |time| significant(time, 2));
-        let goal = (1e4 * target).round() / 100.0;
-        columns.extend([
-            column(&format!("epochs to\n{goal}% val."), epochs),
-            column("time\n(s)", seconds),
-        ]);
+        let seconds = |own: &Row| {
+            own.median_seconds_to_target.map_or(NONE.into(), |time| significant(time, 2))
+        };
+        let goal =
+            metric.format_round(target) + if metric == Metric::TrainLoss { "" } else { " val." };
+        columns
+            .extend([column(&format!("epochs to\n{goal}"), epochs), column("time\n(s)", seconds)]);
         caption += " Times are medians.";
     }
     if any(|own| own.failed > 0) {
-        columns.push(column("failed", |own: &Standing| format!("{}/{}", own.failed, own.seeds)));
+        columns.push(column("failed", |own: &Row| format!("{}/{}", own.failed, own.runs)));
     }
     table(prefixed(&finding.problem, &caption), columns, ranking)
 }
@@ -108,7 +112,10 @@ fn by_problem(summary: &Summary) -> Table {
     let mut columns = vec![column("optimizer", String::clone)];
     for Finding { problem, .. } in &summary.problems {
         columns.push(column(&problem.replace(", ", ",\n"), move |name: &String| {
-            summary.ranking_of(problem).find(|own| own.name == *name).map_or(NONE.into(), score)
+            summary
+                .ranking_of(problem)
+                .find(|own| own.name == *name)
+                .map_or(NONE.into(), |own| score(own, summary.metric))
         }));
     }
     table(about_scores(summary, summary.scored_on), columns, names.iter())
@@ -120,10 +127,15 @@ pub fn of_each_problem(summary: &Summary) -> Vec<Table> {
     findings.map(|finding| ranked(summary, finding)).collect()
 }
 
-/// Every pair's difference in accuracy, problem by problem.
+/// Every pair's difference, problem by problem.
 pub fn pairs(summary: &Summary) -> Vec<Table> {
-    let points = |fraction: f64| format!("{:+.2}", 100.0 * fraction);
-    let of_problem = |Finding { problem, scored_on, .. }: &Finding| {
+    let metric = summary.metric;
+    // A pair has how much better the first is, and the table has the plain difference.
+    let points = |gain: f64| {
+        let gap = metric.merit(gain);
+        format!("{}{}", if gap < 0.0 { "" } else { "+" }, metric.format_gap(gap))
+    };
+    let of_problem = |Finding { problem, details, .. }: &Finding| {
         let name = |optim: &str| {
             summary
                 .ranking_of(problem)
@@ -137,7 +149,11 @@ pub fn pairs(summary: &Summary) -> Vec<Table> {
             Some(better) => format!("{} is better", name(better)),
         };
         let interval = |pair: &Pair| {
-            let ends = pair.low.zip(pair.high);
+            let ends = if metric == Metric::Accuracy {
+                pair.low.zip(pair.high)
+            } else {
+                pair.high.zip(pair.low)
+            };
             ends.map_or(NONE.into(), |(low, high)| format!("{} to {}", points(low), points(high)))
         };
         let columns = vec![
@@ -150,7 +166,10 @@ pub fn pairs(summary: &Summary) -> Vec<Table> {
             column("verdict", verdict),
         ];
         let caption = format!(
-            "Differences in {scored_on} accuracy at the best validation epoch, in points, paired by seed. A verdict needs p under 0.05, corrected for the number of pairs."
+            "Differences in {} at {}{}, paired by seed. A verdict needs p under 0.05, corrected for the number of pairs.",
+            metric.on(details.scored_on),
+            metric.best_epoch_text(),
+            metric.gap_unit().replace(' ', ", in "),
         );
         table(
             prefixed(problem, &caption),

@@ -42,21 +42,6 @@ impl Style {
         Self { colour, dash: DASHES[variant % DASHES.len()] }
     }
 
-    pub fn colour_of(spec: &Spec) -> &'static str {
-        COLOURS.iter().find(|(name, _)| *name == spec.name()).map_or(INK, |(_, colour)| colour)
-    }
-
-    /// The rule gives the colour. Further specs of one rule differ by their dashes.
-    pub fn of_each(specs: &[&Spec]) -> Vec<Self> {
-        let earlier = |index: usize| {
-            let colour = Self::colour_of(specs[index]);
-            specs[..index].iter().filter(|other| Self::colour_of(other) == colour).count()
-        };
-        (0..specs.len())
-            .map(|index| Self::new(Self::colour_of(specs[index]), earlier(index)))
-            .collect()
-    }
-
     /// A colour for each, which is its rule's if that is free. `dashed` lines differ by that too.
     pub fn apart(specs: &[&Spec], dashed: bool) -> Vec<Self> {
         let own = |index: usize| {

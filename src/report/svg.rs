@@ -2,7 +2,7 @@
 
 use super::style::INK;
 use data_encoding::BASE64;
-use resvg::usvg::{self, FontdbResolver, Options, Resolvers, Tree, fontdb};
+use resvg::usvg::{self, Options, Tree};
 
 /// Embedded in every picture, so that text shows on a machine with no fonts.
 pub const FONT: &[u8] = include_bytes!("assets/DejaVuSans-subset.ttf");
@@ -93,16 +93,9 @@ pub fn font_face() -> String {
 
 /// Reads pictures back, with all their text in `font`.
 pub fn parser(font: &[u8]) -> impl Fn(&str) -> Result<Tree, usvg::Error> + use<> {
-    let mut database = fontdb::Database::new();
-    database.load_font_data(font.to_vec());
-    let fonts = FontdbResolver::new(|| database);
-    move |text| {
-        Tree::from_str(
-            text,
-            &Options::default(),
-            &Resolvers { font: &fonts, ..Resolvers::default() },
-        )
-    }
+    let mut options = Options::default();
+    options.fontdb_mut().load_font_data(font.to_vec());
+    move |text| Tree::from_str(text, &options)
 }
 
 /// A file of its own, on white.

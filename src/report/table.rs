@@ -6,17 +6,20 @@ use serde::Serialize;
 
 /// Ends a figure that is the best of its kind, and one with no clear difference from that.
 pub const BEST: &str = " *";
-pub const LEVEL: &str = " =";
+pub const TIED: &str = " =";
 /// Between columns in a terminal.
 const GAP: usize = 2;
 /// The least room that a terminal's first column is squeezed to.
 const NAME_ROOM: usize = 14;
 
+/// Cells of text under a header.
 #[derive(Serialize)]
 pub struct Table {
+    /// What it shows.
     pub caption: String,
     /// A line break in a heading is a hint that only the terminal takes.
     pub header: Vec<String>,
+    /// Each as long as the header.
     pub rows: Vec<Vec<String>>,
 }
 
@@ -25,6 +28,7 @@ impl Table {
         std::iter::once(&self.header).chain(&self.rows)
     }
 
+    /// In columns as wide as their cells.
     pub fn terminal(&self) -> String {
         format!("{}\n{}", self.caption, columns(self.cells().cloned()))
     }
@@ -57,6 +61,7 @@ impl Table {
         lines.collect::<Vec<_>>().join("\n")
     }
 
+    /// As a Markdown table.
     pub fn markdown(&self) -> String {
         let mut cells =
             self.cells().map(|row| Vec::from_iter(row.iter().map(|cell| markdown_text(cell))));
@@ -68,11 +73,11 @@ impl Table {
         format!("{}\n\n{table}", markdown_text(&self.caption))
     }
 
-    /// One `tabular` for the booktabs package, with the best in bold and those level with it underlined.
+    /// One `tabular` for the booktabs package, with the best in bold and those tied with it underlined.
     pub fn latex(&self) -> String {
-        let figure = |cell: &String| match (cell.strip_suffix(BEST), cell.strip_suffix(LEVEL)) {
+        let figure = |cell: &String| match (cell.strip_suffix(BEST), cell.strip_suffix(TIED)) {
             (Some(best), _) => format!("\\textbf{{{}}}", latex_text(best)),
-            (_, Some(level)) => format!("\\underline{{{}}}", latex_text(level)),
+            (_, Some(tied)) => format!("\\underline{{{}}}", latex_text(tied)),
             _ => latex_text(cell),
         };
         // The braces keep a row that starts with `[` or `*` from being read as an option of `\\`.
@@ -122,33 +127,8 @@ pub fn markdown_text(text: &str) -> String {
 }
 
 /// From α on. pdfLaTeX has them in maths alone.
-const GREEK: [&str; 25] = [
-    "\\alpha",
-    "\\beta",
-    "\\gamma",
-    "\\delta",
-    "\\epsilon",
-    "\\zeta",
-    "\\eta",
-    "\\theta",
-    "\\iota",
-    "\\kappa",
-    "\\lambda",
-    "\\mu",
-    "\\nu",
-    "\\xi",
-    "o",
-    "\\pi",
-    "\\rho",
-    "\\varsigma",
-    "\\sigma",
-    "\\tau",
-    "\\upsilon",
-    "\\phi",
-    "\\chi",
-    "\\psi",
-    "\\omega",
-];
+const GREEK: &str = r"\alpha \beta \gamma \delta \epsilon \zeta \eta \theta \iota \kappa \lambda \mu \nu \xi o
+    \pi \rho \varsigma \sigma \tau \upsilon \phi \chi \psi \omega";
 
 fn latex_text(text: &str) -> String {
     let escaped = |c: char| match c {
@@ -160,7 +140,9 @@ fn latex_text(text: &str) -> String {
         '"' => "\\texttt{\\char34}".into(),
         '±' => "$\\pm$".into(),
         '−' => "$-$".into(),
-        'α'..='ω' => format!("${}$", GREEK[c as usize - 'α' as usize]),
+        'α'..='ω' => {
+            format!("${}$", Vec::from_iter(GREEK.split_whitespace())[c as usize - 'α' as usize])
+        }
         '₀'..='₉' => format!("$_{}$", c as usize - '₀' as usize),
         c if c.is_control() => " ".into(),
         c => c.to_string(),

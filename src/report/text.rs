@@ -1,6 +1,6 @@
 //! A whole comparison as text, for the terminal and for Markdown.
 
-use super::matrix;
+use super::pivot;
 use super::prose::wrapped;
 use super::rankings::{self, prefixed};
 use super::table::markdown_text;
@@ -24,9 +24,7 @@ pub fn terminal(summary: &Summary) -> String {
     let paragraph = |lines: Vec<String>| {
         Vec::from_iter(lines.iter().flat_map(|line| wrapped(line, COLUMNS))).join("\n")
     };
-    let before = rankings::winners(summary)
-        .into_iter()
-        .chain(matrix::tables(&summary.grid, summary.scored_on));
+    let before = rankings::winners(summary).into_iter().chain(pivot::tables(summary));
     let mut parts: Vec<String> = before.map(|table| table.within(COLUMNS)).collect();
     parts.push(paragraph(summary.notes.iter().map(|note| format!("Note: {note}")).collect()));
     parts.extend([rankings::main(summary).within(COLUMNS), paragraph(verdicts(summary))]);
@@ -37,7 +35,7 @@ pub fn terminal(summary: &Summary) -> String {
 pub fn markdown(summary: &Summary) -> String {
     let tables = [rankings::main(summary)]
         .into_iter()
-        .chain(matrix::tables(&summary.grid, summary.scored_on))
+        .chain(pivot::tables(summary))
         .chain(rankings::of_each_problem(summary))
         .chain(rankings::pairs(summary))
         .chain(rankings::winners(summary))

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::files::damaged;
 use crate::model::Weights;
 use crate::model::tensor_file::TensorFile;
-use crate::optim::Method;
+
 use crate::train::{Checkpoint, Epoch, Experiment};
 use burn::optim::StateSink;
 use burn::tensor::{DType, TensorData};
@@ -20,33 +20,20 @@ use xxhash_rust::xxh3::Xxh3;
 /// Before the names of the optimizer's tensors.
 const OPTIMIZER: &str = "optimizer.";
 
-pub fn state_file(checkpoint: &Checkpoint, record: &Record) -> Result<TensorFile> {
+pub fn state_file(checkpoint: &Checkpoint, record: &Record) -> TensorFile {
     let Checkpoint { snapshot, history, trace } = checkpoint;
     let mut file = TensorFile::default();
     snapshot.weights.store("model.", &mut file.tensors);
     snapshot.best.store("best.", &mut file.tensors);
     snapshot.scored.iter().for_each(|scored| scored.store("scored.", &mut file.tensors));
-    match (&snapshot.state, record.settings().optim.method()?) {
-        (OptimizerState::Rule(states), Method::Rule(rule)) => {
-            for (state, name) in states.iter().zip(rule.state_names()) {
-                state.store(&format!("{OPTIMIZER}{name}."), &mut file.tensors);
-            }
-        }
-        (OptimizerState::Burn(StateSink { tensors, scalars }), _) => {
-            let (floats, others): (Vec<_>, Vec<_>) =
-                tensors.iter().partition(|(_, data)| data.dtype() == DType::F32);
-            for (name, data) in floats {
-                file.tensors.insert(
-                    format!("{OPTIMIZER}{name}"),
-                    (data.shape().to_vec(), data.iter().collect()),
-                );
-            }
-            file.set("optimizer", json!([others, scalars]));
-        }
-        (OptimizerState::Rule(_), Method::Burn(_)) => {
-            unreachable!("a state has its optimizer's kind")
-        }
+    let StateSink { tensors, scalars } = &snapshot.state.0;
+    let (floats, others): (Vec<_>, Vec<_>) =
+        tensors.iter().partition(|(_, data)| data.dtype() == DType::F32);
+    for (name, data) in floats {
+        let tensor = (data.shape().to_vec(), data.iter().collect());
+        file.tensors.insert(format!("{OPTIMIZER}{name}"), tensor);
     }
+    file.set("optimizer", json!([others, scalars]));
     if !trace.is_empty() {
         // A traced step's number has few enough binary digits for an f32.
         let row = |step: &TracedStep| {
@@ -59,7 +46,7 @@ pub fn state_file(checkpoint: &Checkpoint, record: &Record) -> Result<TensorFile
     file.set("history", json!(history));
     file.set("record", json!(record));
     file.set("checksum", checksum(&file));
-    Ok(file)
+    file
 }
 
 /// A state file whose checksum is right.
@@ -106,41 +93,21 @@ impl StateFile {
 
     pub fn checkpoint(&self, experiment: &Experiment) -> Result<Checkpoint> {
         let (history, tensors) = (self.history(experiment)?, &self.file.tensors);
-        let load = |prefix: &str| Weights::load(prefix, tensors).map_err(damaged(&self.path));
-        let state = match experiment.settings.optim.method()? {
-            Method::Rule(rule) => {
-                let is_named = self.file.metadata.contains_key("record");
-                let prefix = |(index, name)| {
-                    if is_named {
-                        format!("{OPTIMIZER}{name}.")
-                    } else {
-                        format_1::state_prefix(index)
-                    }
-                };
-                let prefixes = rule.state_names().into_iter().enumerate().map(prefix);
-                OptimizerState::Rule(
-                    prefixes.map(|prefix| load(&prefix)).collect::<Result<_, _>>()?,
-                )
-            }
-            Method::Burn(_) => {
-                let (mut others, scalars): (Vec<_>, _) = self.get("optimizer")?;
-                others.extend(tensors.iter().filter_map(|(name, (shape, values))| {
-                    Some((
-                        name.strip_prefix(OPTIMIZER)?.into(),
-                        TensorData::new(values.clone(), shape.clone()),
-                    ))
-                }));
-                OptimizerState::Burn(StateSink { tensors: others, scalars })
-            }
+        let load = |prefix: &str| {
+            Weights::load(prefix, tensors).ok_or("it lacks a model").map_err(damaged(&self.path))
         };
+        let (mut named, scalars) =
+            self.get::<Option<(Vec<_>, _)>>("optimizer")?.unwrap_or_default();
+        named.extend(tensors.iter().filter_map(|(name, (shape, values))| {
+            let own = name.strip_prefix(OPTIMIZER).map(String::from);
+            let name = own.or_else(|| format_1::state_name(name, &experiment.settings.optim))?;
+            Some((name, TensorData::new(values.clone(), shape.clone())))
+        }));
+        let state = OptimizerState(StateSink { tensors: named, scalars });
         let snapshot = Snapshot {
             epochs: history.len(),
             weights: load("model.")?,
-            scored: tensors
-                .keys()
-                .any(|name| name.starts_with("scored."))
-                .then(|| load("scored."))
-                .transpose()?,
+            scored: Weights::load("scored.", tensors),
             best: load("best.")?,
             state,
         };

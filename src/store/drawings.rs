@@ -21,7 +21,9 @@ pub type Drawing = (String, Vec<u8>);
 /// A file that was written under another name, since someone has made or edited one under its own.
 #[derive(Clone, Debug)]
 pub struct Diverted {
+    /// The file that was kept.
     pub theirs: PathBuf,
+    /// The file that was written.
     pub ours: PathBuf,
 }
 

@@ -3,7 +3,7 @@
 use super::names::CURVES;
 use crate::model::tensor_file::TensorFile;
 use crate::optim::Spec;
-use crate::train::Experiment;
+use crate::train::{Chance, Experiment};
 use serde_json::{Map, Value, json};
 use std::fs;
 use std::path::Path;
@@ -51,13 +51,15 @@ pub fn upgrade_manifest(manifest: &mut Value) -> Option<()> {
 }
 
 /// A record does not say what accuracy guessing explains, so this takes the classes to be about even.
-pub fn chance(classes: usize) -> f64 {
-    1.25 / classes as f64
+pub fn chance(classes: usize) -> Chance {
+    Chance::of_accuracy(1.25 / classes as f64)
 }
 
-/// The optimizer's states are numbered.
-pub fn state_prefix(index: usize) -> String {
-    format!("state{index}.")
+/// The optimizer's states are numbered: `state0.l1.bias` is today's `mean.l1.bias`.
+pub fn state_name(stored: &str, optim: &Spec) -> Option<String> {
+    let (index, parameter) = stored.strip_prefix("state")?.split_once('.')?;
+    let names = optim.optimizer().state_names();
+    Some(format!("{}.{parameter}", names.get(index.parse::<usize>().ok()?)?))
 }
 
 /// A state file knows its run by a line of `name=value`.
@@ -67,6 +69,7 @@ pub fn is_state_of(file: &TensorFile, experiment: &Experiment) -> bool {
     let agrees = |(name, value): (&str, &str)| match name {
         "optim" => keys(value)
             .is_some_and(|keys| keys.iter().all(|(key, value)| own_keys.get(key) == Some(value))),
+        "hidden" => values.contains(&("model".into(), value.replace(',', "-"))),
         _ => values.contains(&(name.replace('-', "_"), value.into())),
     };
     let line = file.metadata.get("settings");

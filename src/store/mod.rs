@@ -30,6 +30,7 @@ pub(crate) use folder::{Folder, require_vacant};
 pub use names::{BEST, MANIFEST, MODEL, RECORD};
 pub(crate) use record::require_same;
 pub use record::{Record, reload};
+pub(crate) use run::OpenedBy;
 pub use run::Run;
 pub use saved::SavedRun;
 pub(crate) use saved::run_folders;

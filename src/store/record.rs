@@ -1,34 +1,41 @@
 //! `run.json`: what a run is, what it ran on, and how far it has come.
 
-use crate::data::{Data, Images, Part, Source, chance_ceiling};
+use crate::data::{Data, Images, Part, Source};
 use crate::device::{Arithmetic, Backend};
 use crate::engine::Layout;
 use crate::error::{Result, StoreError, fail};
 use crate::files;
-use crate::train::{Difference, Experiment, Settings, Status, Trainer};
+use crate::train::{Chance, Difference, Experiment, Settings, Status, Trainer};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 /// `run.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
+    /// The version of the stored format.
     pub format: u32,
     /// The release that wrote it.
     pub gradrace: String,
+    /// All that decides its numbers.
     #[serde(flatten)]
     pub experiment: Experiment,
+    /// What it last ran on.
     pub backend: Backend,
+    /// That backend's device, for people.
     pub device: String,
+    /// Whether it keeps to burn's plain tensor operations.
     pub reference: bool,
     /// What decides the order of a GPU's sums, so that resuming keeps it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) layout: Option<Layout>,
-    /// The highest accuracy that guessing explains: on validation, or with none on the test set.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub chance: Option<f64>,
+    /// What guessing scores on the validation set, or else on the test set, or else in training.
+    #[serde(flatten)]
+    pub chance: Chance,
+    /// How far it has come.
     pub status: Status,
     /// Epochs in the last checkpoint.
     pub epochs_done: usize,
+    /// The epoch in which it stopped being finite.
     pub diverged_at: Option<usize>,
 }
 
@@ -38,7 +45,7 @@ impl Record {
         Self {
             format: files::FORMAT,
             gradrace: env!("CARGO_PKG_VERSION").into(),
-            chance: chance(&experiment.settings, &trainer.data),
+            chance: chance(&experiment.settings, &trainer.data).unwrap_or_default(),
             experiment,
             backend: trainer.hardware.backend,
             device: trainer.hardware.name.clone(),
@@ -50,7 +57,7 @@ impl Record {
         }
     }
 
-    /// The same run after `epochs` sound ones.
+    /// The same run after `epochs` finite ones.
     pub(crate) fn after(&self, epochs: usize, status: Status) -> Self {
         let diverged_at = (status == Status::Diverged).then_some(epochs + 1);
         Self { status, epochs_done: epochs, diverged_at, ..self.clone() }
@@ -70,19 +77,21 @@ impl Record {
         Ok(data.images.select(data.rows(Part::Test)))
     }
 
+    /// What it is computed with.
     pub fn arithmetic(&self) -> Arithmetic {
         Arithmetic { backend: self.backend, reference: self.reference }
     }
 
+    /// Resolved.
     pub fn settings(&self) -> &Settings {
         &self.experiment.settings
     }
 }
 
-fn chance(settings: &Settings, data: &Data) -> Option<f64> {
+fn chance(settings: &Settings, data: &Data) -> Option<Chance> {
     let split = data.split(settings.val_size?, settings.seed).ok()?;
-    let scored = if split.validation.indices.is_empty() { split.test } else { split.validation };
-    chance_ceiling(scored.indices.iter().map(|&row| data.images.labels[row]))
+    let parts = [split.validation, split.test, split.train];
+    Some(settings.task.chance(&data.images, parts.iter().find(|rows| !rows.is_empty())?))
 }
 
 /// Loads `source`, and says so if it fails for a file that is no longer where it was `recorded`.

@@ -2,15 +2,17 @@
 
 use super::checkpoint::{StateFile, state_file};
 use super::folder::{Folder, comparison_around, require_vacant};
-use super::names::{BEST, MANIFEST, MODEL, RECORD, STATE, STEPS};
+use super::names::{BEST, MODEL, RECORD, STATE, STEPS};
 use super::record::{Record, require_same};
 use super::saved::{SavedRun, read_metrics, write_tables};
-use crate::device::Backend;
+
 use crate::engine::Layout;
 use crate::error::{Result, StoreError, refuse};
 use crate::files;
 use crate::model::{Description, ModelFile};
-use crate::train::{Checkpoint, Epoch, Experiment, Keeper, Settings, Status, Trainer, best_epoch};
+use crate::train::{
+    Checkpoint, CheckpointSink, Epoch, Experiment, Settings, Status, Trainer, best_epoch,
+};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -26,7 +28,7 @@ pub struct Run {
 
 /// Who opens a run.
 #[derive(Clone, Copy, PartialEq)]
-enum By {
+pub(crate) enum OpenedBy {
     /// May extend it or move it to another backend, unless it is a comparison's.
     User,
     Comparison,
@@ -40,13 +42,13 @@ impl Run {
             return Err(StoreError::HoldsRun(folder.into()).into());
         }
         require_vacant(folder)?;
-        Self::begin(Folder::take(folder)?, experiment, trainer, By::User)
+        Self::begin(Folder::take(folder)?, experiment, trainer)
     }
 
     /// Goes on with the run in `folder`. `settings` must be its own, but may ask for more epochs.
     pub fn resume(folder: &Path, settings: &Settings, trainer: &Trainer) -> Result<Self> {
         Record::read(folder)?;
-        Self::reopen(Folder::take(folder)?, settings, trainer, By::User)
+        Self::reopen(Folder::take(folder)?, settings, trainer, OpenedBy::User)
     }
 
     /// Starts the run in `folder` or goes on with it, after waiting for any process that has it.
@@ -57,25 +59,16 @@ impl Run {
         trainer: &Trainer,
         stop: &AtomicBool,
     ) -> Result<Option<Self>> {
-        Self::ensure(folder, settings, trainer, stop, By::User)
+        Self::ensure(folder, settings, trainer, stop, OpenedBy::User)
     }
 
-    /// The same, for the comparison that the run belongs to.
-    pub(crate) fn of_comparison(
-        folder: &Path,
-        settings: &Settings,
-        trainer: &Trainer,
-        stop: &AtomicBool,
-    ) -> Result<Option<Self>> {
-        Self::ensure(folder, settings, trainer, stop, By::Comparison)
-    }
-
-    fn ensure(
+    /// The same, for a user or for the comparison that the run belongs to.
+    pub(crate) fn ensure(
         path: &Path,
         settings: &Settings,
         trainer: &Trainer,
         stop: &AtomicBool,
-        by: By,
+        by: OpenedBy,
     ) -> Result<Option<Self>> {
         if !Record::is_in(path) {
             trainer.check(settings)?;
@@ -89,7 +82,7 @@ impl Run {
                     return Self::reopen(folder, settings, trainer, by).map(Some);
                 }
                 Some(folder) => {
-                    return Self::begin(folder, trainer.check(settings)?, trainer, by).map(Some);
+                    return Self::begin(folder, trainer.check(settings)?, trainer).map(Some);
                 }
                 None => std::thread::sleep(Duration::from_millis(100)),
             }
@@ -97,26 +90,18 @@ impl Run {
         Ok(None)
     }
 
-    fn begin(folder: Folder, experiment: Experiment, trainer: &Trainer, by: By) -> Result<Self> {
-        #[derive(serde::Deserialize)]
-        struct Terms {
-            backend: Option<Backend>,
-        }
-        let path = folder.path()?;
-        require_vacant(path)?;
-        if let Some(comparison) = comparison_around(path).filter(|_| by == By::User) {
-            let Terms { backend } = files::read_versioned(&comparison.join(MANIFEST))?;
-            if backend.is_some_and(|backend| backend != trainer.hardware.backend) {
-                return Err(
-                    StoreError::PartOfComparison { folder: path.into(), name: "backend" }.into()
-                );
-            }
-        }
+    fn begin(folder: Folder, experiment: Experiment, trainer: &Trainer) -> Result<Self> {
+        require_vacant(folder.path()?)?;
         let start = Checkpoint::initial(&experiment.settings, &trainer.data)?;
         Self::claim(folder, Record::new(experiment, trainer), start, trainer)
     }
 
-    fn reopen(folder: Folder, settings: &Settings, trainer: &Trainer, by: By) -> Result<Self> {
+    fn reopen(
+        folder: Folder,
+        settings: &Settings,
+        trainer: &Trainer,
+        by: OpenedBy,
+    ) -> Result<Self> {
         let path = folder.path()?;
         let record = Record::read(path)?;
         let (state, own) = (path.join(STATE), record.settings());
@@ -138,13 +123,13 @@ impl Run {
         require_same(
             &record.experiment,
             &wanted,
-            if by == By::User { &["epochs"] } else { &[] },
+            if by == OpenedBy::User { &["epochs"] } else { &[] },
             path,
         )?;
         let (epochs, is_extended) = (wanted.settings.epochs, wanted.settings.epochs != own.epochs);
         let has_ended = record.status != Status::Unfinished && !is_extended;
         let is_moved = record.arithmetic() != trainer.arithmetic();
-        if by == By::User
+        if by == OpenedBy::User
             && (is_extended || is_moved && !has_ended)
             && comparison_around(path).is_some()
         {
@@ -185,9 +170,19 @@ impl Run {
     }
 
     fn new(folder: Folder, record: Record, start: &Checkpoint, trainer: &Trainer) -> Result<Self> {
-        let data = trainer.data.normalized(record.settings().normalization(&trainer.data));
+        let (settings, data) = (record.settings(), &trainer.data);
+        let description = Description {
+            layers: settings.model.clone(),
+            activation: settings.architecture(data)?.activation,
+            task: settings.task,
+            normalization: settings.normalization(data),
+            size: data.images.size,
+            classes: data.classes,
+            names: data.names.clone(),
+            profile: Some(data.profile()),
+        };
         Ok(Self {
-            description: Description::new(&data, record.settings().activation),
+            description,
             saved: SavedRun {
                 record,
                 history: start.history.clone(),
@@ -224,7 +219,7 @@ impl Run {
                 &self.folder.path()?.join(BEST),
             )?;
         }
-        write_tables(&self.folder, &checkpoint.history, &checkpoint.trace)
+        write_tables(&self.folder, checkpoint)
     }
 
     /// The run as of its last checkpoint.
@@ -258,7 +253,7 @@ impl Run {
     }
 }
 
-impl Keeper for Run {
+impl CheckpointSink for Run {
     fn settings(&self) -> &Settings {
         self.saved.record.settings()
     }
@@ -280,7 +275,7 @@ impl Keeper for Run {
     fn save(&mut self, checkpoint: Checkpoint, status: Status) -> Result<()> {
         let record = self.saved.record.after(checkpoint.history.len(), status);
         self.write_results(&checkpoint)?;
-        state_file(&checkpoint, &record)?.write(&self.folder.path()?.join(STATE))?;
+        state_file(&checkpoint, &record).write(&self.folder.path()?.join(STATE))?;
         self.folder.write(RECORD, files::json(&record))?;
         (self.saved.record, self.saved.history) = (record, checkpoint.history);
         Ok(())

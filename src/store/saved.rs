@@ -7,16 +7,19 @@ use super::names::{METRICS, MODEL, RECORD, RUNS, STATE, STEPS};
 use super::record::Record;
 use crate::error::{Result, StoreError};
 use crate::files::{self, damaged};
-use crate::model::ModelFile;
-use crate::train::{Epoch, Status, TracedStep};
+use crate::model::{ModelFile, Parameter};
+use crate::train::{Checkpoint, Epoch, Status, TracedStep};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// A run's results, without its weights.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SavedRun {
+    /// What it is, and how far it has come.
     #[serde(flatten)]
     pub record: Record,
+    /// Each finite epoch.
     pub history: Vec<Epoch>,
     /// A tuning trial has none.
     #[serde(skip)]
@@ -29,6 +32,7 @@ impl Record {
         [RECORD, STATE].iter().any(|name| folder.join(name).exists())
     }
 
+    /// Fails if `folder` holds no run, or one that is damaged or has a newer format.
     pub fn read(folder: &Path) -> Result<Self> {
         let (path, state) = (folder.join(RECORD), folder.join(STATE));
         if path.exists() {
@@ -40,6 +44,7 @@ impl Record {
 }
 
 impl SavedRun {
+    /// Fails as [`Record::read`] does.
     pub fn read(folder: &Path) -> Result<Self> {
         let record = Record::read(folder)?;
         let state = folder.join(STATE);
@@ -50,15 +55,15 @@ impl SavedRun {
         history.truncate(record.epochs_done);
         let mut run = Self { record, history, folder: Some(folder.into()) };
         if run.record.format == 1 {
-            run.record.chance =
-                run.widths().and_then(|widths| widths.last().copied()).map(format_1::chance);
+            let classes = run.parameters().and_then(|own| Some(own.last()?.shape[0]));
+            run.record.chance = classes.map(format_1::chance).unwrap_or_default();
         }
         Ok(run)
     }
 
-    /// The number of inputs, then each layer's number of outputs, if its model can be read.
-    pub fn widths(&self) -> Option<Vec<usize>> {
-        Some(ModelFile::read(&self.folder.as_ref()?.join(MODEL)).ok()?.weights.widths())
+    /// Its model's parameters, if that file can be read.
+    pub fn parameters(&self) -> Option<Arc<[Parameter]>> {
+        Some(ModelFile::read(&self.folder.as_ref()?.join(MODEL)).ok()?.weights.parameters)
     }
 
     /// The last epoch, unless the run diverged.
@@ -66,10 +71,19 @@ impl SavedRun {
         self.history.last().filter(|_| self.record.status != Status::Diverged)
     }
 
-    /// The epochs and seconds until validation accuracy first reached `target`.
-    pub fn time_to(&self, target: f64) -> Option<(usize, f64)> {
-        let epochs = self.history.iter().position(|epoch| epoch.val_accuracy >= Some(target))? + 1;
-        Some((epochs, self.history[..epochs].iter().map(|epoch| epoch.seconds).sum()))
+    /// Whether it diverged, or ended having plainly learned nothing.
+    pub fn has_failed(&self) -> bool {
+        let (Some(last), chance) = (self.result(), self.record.chance) else { return true };
+        let beats_chance = |epoch: &Epoch| {
+            let loss = epoch.val_loss.or(epoch.test_loss).unwrap_or(epoch.train_loss);
+            chance.is_beaten_by(Some(loss), epoch.val_accuracy.or(epoch.test_accuracy))
+        };
+        // A run that overfits can end with a high held-out loss, though it has learned.
+        let has_overfitted = || {
+            chance.is_beaten_by(Some(last.train_loss), None)
+                && self.history.iter().any(beats_chance)
+        };
+        !(beats_chance(last) || has_overfitted())
     }
 
     /// The steps that were recorded, if the run was traced.
@@ -94,7 +108,10 @@ impl SavedRun {
         let Some(held) = Folder::try_take(folder)? else { return Ok(()) };
         let run = Self::read(folder)?;
         if is_missing(METRICS) && !is_missing(STATE) {
-            write_tables(&held, &run.history, &run.trace()?)?;
+            write_tables(
+                &held,
+                &StateFile::read(&folder.join(STATE))?.checkpoint(&run.record.experiment)?,
+            )?;
         }
         if is_missing(RECORD) { held.write(RECORD, files::json(&run.record)) } else { Ok(()) }
     }
@@ -121,15 +138,16 @@ pub(super) fn read_metrics(folder: &Path, epochs: usize) -> Result<Vec<Epoch>> {
 }
 
 /// `metrics.csv`, and `steps.csv` if there is a trace.
-pub(super) fn write_tables(folder: &Folder, history: &[Epoch], trace: &[TracedStep]) -> Result<()> {
+pub(super) fn write_tables(folder: &Folder, checkpoint: &Checkpoint) -> Result<()> {
+    let Checkpoint { snapshot, history, trace } = checkpoint;
     let header = "epoch,train_loss,val_loss,val_accuracy,test_loss,test_accuracy,seconds";
     folder.write(METRICS, files::csv(header, history))?;
     if trace.is_empty() {
         return Ok(());
     }
     let rows = trace.iter().flat_map(|TracedStep { step, loss, norms }| {
-        let name = |index: usize| format!("l{}.{}", index / 2 + 1, ["weight", "bias"][index % 2]);
-        norms.iter().enumerate().map(move |(index, norms)| (step, name(index), loss, norms))
+        let parameters = snapshot.weights.parameters.iter();
+        parameters.zip(norms).map(move |(own, norms)| (step, &own.name, loss, norms))
     });
     folder.write(STEPS, files::csv("step,parameter,loss,grad_norm,update_norm,weight_norm", rows))
 }

@@ -1,18 +1,21 @@
 //! A run's identity: all that decides its numbers, and nothing else.
 
-use super::settings::{Settings, spelled};
 use crate::data::Data;
 use crate::error::Result;
+use crate::settings::{Effect, Settings};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use xxhash_rust::xxh3::xxh3_128;
 
 /// Resolved settings, with the contents of their files pinned. The files are then free to move.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Experiment {
+    /// What the run is asked to do.
     #[serde(flatten)]
     pub settings: Settings,
+    /// Of the images and labels.
     pub data_hash: String,
+    /// Of the weights that it starts from, if they are from a file.
     pub init_hash: Option<String>,
 }
 
@@ -21,6 +24,7 @@ pub struct Experiment {
 pub struct Difference {
     /// The field of [`Settings`], or `data` or `init` for the contents of those files.
     pub name: String,
+    /// Its value in each run.
     pub values: [String; 2],
 }
 
@@ -36,40 +40,33 @@ impl Experiment {
         Ok(Self { settings, data_hash: data.hash().into(), init_hash })
     }
 
-    fn identity(&self) -> impl Iterator<Item = (String, Value)> + use<> {
-        let spec = &self.settings.optim;
-        let stored = spec.stored();
-        // A rule file is known by its text, whatever it is called.
-        let kind = stored.rule.unwrap_or_else(|| spec.name().into());
-        let optim = ("optim".into(), json!([kind, stored.custom, stored.optimizer]));
-        let files =
-            [("data".into(), json!(self.data_hash)), ("init".into(), json!(self.init_hash))];
-        [optim].into_iter().chain(self.settings.plain_values()).chain(files)
+    /// Every part of the identity by name, written for people.
+    pub fn values(&self) -> impl Iterator<Item = (String, String)> {
+        let short = |hash: &String| Some(format!("#{hash:.12}"));
+        let values = Settings::TABLE.iter().filter_map(move |setting| match setting.name {
+            "data" => Some(("data", short(&self.data_hash))),
+            "init" => Some(("init", self.init_hash.as_ref().and_then(short))),
+            name => (setting.effect != Effect::Other).then(|| (name, setting.get(&self.settings))),
+        });
+        let values =
+            std::iter::once(("optim", Some(self.settings.optim.canonical()))).chain(values);
+        values.map(|(name, value)| (name.into(), value.unwrap_or("none".into())))
     }
 
     /// Equal for two experiments if they have no [`differences`](Self::differences). It is not for
     /// storing, since a new setting changes it.
     pub(crate) fn key(&self) -> u128 {
-        xxh3_128(Value::from_iter(self.identity()).to_string().as_bytes())
+        let values = Vec::from_iter(self.values().skip(1));
+        let whole = json!([self.settings.optim.meaning(), values, self.data_hash, self.init_hash]);
+        xxh3_128(whole.to_string().as_bytes())
     }
 
-    /// Every part of the identity by name, written for people.
-    pub fn values(&self) -> impl Iterator<Item = (String, String)> {
-        self.identity().map(|(name, value)| {
-            let text = match (name.as_str(), value.as_str()) {
-                ("optim", _) => self.settings.optim.canonical(),
-                ("data" | "init", Some(hash)) => format!("#{hash:.12}"),
-                _ => spelled(&value),
-            };
-            (name, text)
-        })
-    }
-
+    /// The settings on which it and `other` disagree.
     pub fn differences(&self, other: &Self) -> impl Iterator<Item = Difference> {
-        let differs = self.identity().zip(other.identity()).map(|(ours, theirs)| ours != theirs);
-        let pairs = self.values().zip(other.values()).zip(differs);
-        pairs.filter_map(|(((name, ours), (_, theirs)), differs)| {
-            differs.then_some(Difference { name, values: [ours, theirs] })
+        let is_same_optim = self.settings.optim == other.settings.optim;
+        self.values().zip(other.values()).filter_map(move |((name, ours), (_, theirs))| {
+            let is_same = if name == "optim" { is_same_optim } else { ours == theirs };
+            (!is_same).then_some(Difference { name, values: [ours, theirs] })
         })
     }
 }

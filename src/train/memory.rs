@@ -1,7 +1,8 @@
 //! How many runs fit in memory, known before an allocation aborts the process.
 
-use crate::engine::Course;
+use crate::engine::{CPU_SLAB, TrainConfig};
 use crate::error::{Error, Result};
+use crate::model::FittedLayer;
 use crate::optim::Method;
 use std::sync::OnceLock;
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
@@ -24,26 +25,42 @@ impl Budget {
     /// How many of `wanted` runs, with `threads` each, can train at once. Fails if not even one can.
     pub fn runs(
         &self,
-        course: &Course,
+        config: &TrainConfig,
         method: &Method,
         threads: usize,
         wanted: usize,
     ) -> Result<usize> {
-        let weights: f64 =
-            course.widths.windows(2).map(|shape| shape[0] as f64 * shape[1] as f64).sum();
         let states = match method {
             Method::Rule(rule) => rule.state_names().len(),
             Method::Burn(_) => 3,
         };
-        let units = course.widths[1..].iter().sum::<usize>() as f64;
-        let bytes = 4.0
-            * ((COPIES + COPIES_PER_STATE * states as f64) * weights
-                + ROWS_PER_THREAD * threads as f64 * units);
+        let model = &config.architecture;
+        // The general engine holds a gradient on each thread, and autodiff keeps each layer's values.
+        let (copies, rows) = match config.mlp {
+            Some(_) => (COPIES, ROWS_PER_THREAD),
+            None => {
+                (COPIES + 2.0 * threads as f64, 8.0 * (CPU_SLAB / model.widest()).max(1) as f64)
+            }
+        };
+        let bytes_of = |layer: &&FittedLayer| {
+            4.0 * ((copies + COPIES_PER_STATE * states as f64) * layer.weights as f64
+                + rows * threads as f64 * layer.output.len() as f64)
+        };
+        let bytes: f64 = model.layers.iter().map(|layer| bytes_of(&layer)).sum();
         if bytes * wanted as f64 <= SURELY_FITS {
             return Ok(wanted);
         }
         match (self.0.get_or_init(|| free_bytes() as f64).max(SURELY_FITS) / bytes) as usize {
-            0 => Err(Error::Memory { weights: weights as u64, bytes: bytes as u64 }),
+            0 => {
+                let largest =
+                    model.layers.iter().max_by(|a, b| bytes_of(a).total_cmp(&bytes_of(b)));
+                let layer = largest.map(FittedLayer::to_string).unwrap_or_default();
+                Err(Error::Memory {
+                    weights: model.weight_count() as u64,
+                    bytes: bytes as u64,
+                    layer,
+                })
+            }
             runs => Ok(runs.min(wanted)),
         }
     }

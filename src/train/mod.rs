@@ -11,22 +11,24 @@
 //!
 //! [`store::Run`](crate::store::Run) does the same in a folder that it can resume from.
 
-mod chance;
+mod checkpoint;
+mod epochs;
 mod experiment;
-mod history;
 mod init;
-mod keeper;
-mod lessons;
 mod memory;
-mod settings;
+mod metric;
 mod trained;
 mod trainer;
 mod workers;
 
-pub use crate::engine::TracedStep;
+#[cfg(feature = "wgpu")]
+pub use crate::engine::time_gpu;
+pub use crate::engine::{Epoch, TracedStep, best_epoch};
+pub use crate::settings::{Arrangement, Setting, Settings};
+pub use crate::task::{Chance, Task};
+pub use checkpoint::Status;
+pub(crate) use checkpoint::{Checkpoint, CheckpointSink};
 pub use experiment::{Difference, Experiment};
-pub use history::{Epoch, Status, best_epoch};
-pub(crate) use keeper::{Checkpoint, Keeper};
-pub use settings::{Arrangement, Hidden, Settings};
+pub use metric::Metric;
 pub use trained::{Trained, train};
 pub use trainer::Trainer;

@@ -1,23 +1,24 @@
 //! A run that is kept in memory.
 
-use super::history::{Epoch, Status, best_epoch};
-use super::keeper::{Checkpoint, Keeper};
-use super::settings::Settings;
+use super::checkpoint::{Checkpoint, CheckpointSink, Status};
 use super::trainer::Trainer;
 use crate::data::Data;
-use crate::engine::{Layout, TracedStep};
+use crate::engine::{Epoch, Layout, TracedStep, best_epoch};
 use crate::error::Result;
 use crate::model::Weights;
+use crate::settings::Settings;
 use std::sync::atomic::AtomicBool;
 
 /// What a run has come to.
 #[derive(Clone, Debug)]
 pub struct Trained {
+    /// Whether it ended, diverged or was stopped.
     pub status: Status,
+    /// Each finite epoch.
     pub history: Vec<Epoch>,
     /// Empty unless [`Settings::trace`] is set.
     pub trace: Vec<TracedStep>,
-    /// After the last sound epoch.
+    /// After the last finite epoch.
     pub weights: Weights,
     /// After the best epoch on validation, if there was one.
     pub best: Option<Weights>,
@@ -58,7 +59,7 @@ struct InMemory<'a> {
     last: Option<(Checkpoint, Status)>,
 }
 
-impl Keeper for InMemory<'_> {
+impl CheckpointSink for InMemory<'_> {
     fn settings(&self) -> &Settings {
         &self.settings
     }

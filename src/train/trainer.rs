@@ -1,24 +1,25 @@
 //! Deals runs out into cohorts, and the cohorts to an engine.
 
+use super::checkpoint::{Checkpoint, CheckpointSink};
+use super::epochs::{EpochLoop, RunLog};
 use super::experiment::Experiment;
-use super::history::{Epoch, best_epoch};
-use super::keeper::{Checkpoint, Keeper};
-use super::lessons::{Lessons, Pupil};
 use super::memory::Budget;
-use super::settings::Settings;
 use super::workers::{on_threads, side_by_side, threads_that_help};
 use crate::data::Data;
-use crate::device::{self, Arithmetic, Backend, Hardware};
-use crate::engine::{Course, Engine, Layout, Member};
+use crate::device::{self, Arithmetic, Backend, Hardware, Workload};
+use crate::engine::{Engine, Epoch, Layout, Member, TrainConfig, best_epoch};
 use crate::error::{DeviceError, Error, Result};
 use crate::optim::Method;
+use crate::settings::Settings;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// A data set in place on a device. It serves any number of runs.
 pub struct Trainer {
+    /// The images.
     pub data: Data,
+    /// The device.
     pub hardware: Hardware,
     /// Whether it keeps to burn's plain tensor operations.
     pub reference: bool,
@@ -27,11 +28,28 @@ pub struct Trainer {
 }
 
 /// Runs that can share an engine's launches.
-struct Class<'a> {
-    course: Course,
+struct Compatible<'a> {
+    config: TrainConfig,
     layout: Option<Layout>,
     methods: Vec<Method>,
-    keepers: Vec<&'a mut dyn Keeper>,
+    sinks: Vec<&'a mut dyn CheckpointSink>,
+}
+
+impl Settings {
+    /// The size of this many `runs`, for choosing a backend. Fails as [`resolve`](Self::resolve) does.
+    pub fn workload(&self, data: &Data, runs: usize) -> Result<Workload> {
+        let config = TrainConfig::new(self, data)?;
+        Ok(Workload {
+            multiply_adds: config.architecture.multiply_adds().collect(),
+            weights: config.architecture.weight_count(),
+            batch_size: config.batch_size,
+            counts: config.counts,
+            epochs: config.epochs,
+            runs,
+            threads: rayon::current_num_threads()
+                .min(runs.saturating_mul(threads_that_help(&config))),
+        })
+    }
 }
 
 impl Trainer {
@@ -57,50 +75,51 @@ impl Trainer {
         )
     }
 
+    /// What its runs are computed with.
     pub fn arithmetic(&self) -> Arithmetic {
         Arithmetic { backend: self.hardware.backend, reference: self.reference }
     }
 
     /// Everything that can be refused before a run begins: its settings, its optimizer, and its size.
     pub fn check(&self, settings: &Settings) -> Result<Experiment> {
-        self.require_room(&settings.resolve(&self.data)?)?;
+        self.require_room(settings)?;
         Experiment::new(settings, &self.data)
     }
 
-    pub(crate) fn require_room(&self, resolved: &Settings) -> Result<()> {
-        let (course, Hardware { max_floats, name, .. }) =
-            (resolved.course(&self.data), &self.hardware);
-        if course.widths.windows(2).any(|shape| shape[0] * shape[1] > *max_floats) {
-            return Err(DeviceError::LayerTooLarge {
-                device: name.clone(),
-                mebibytes: max_floats >> 18,
-            }
-            .into());
+    pub(crate) fn require_room(&self, settings: &Settings) -> Result<()> {
+        let config = TrainConfig::new(settings, &self.data)?;
+        let Hardware { max_floats, name, .. } = &self.hardware;
+        let mut layers = config.architecture.layers.iter();
+        if let Some(layer) = layers.find(|own| own.weights.max(own.output.len()) > *max_floats) {
+            let (layer, device) = (layer.to_string(), name.clone());
+            return Err(
+                DeviceError::LayerTooLarge { layer, device, mebibytes: max_floats >> 18 }.into()
+            );
         }
         self.budget
-            .runs(&course, &resolved.optim.method()?, self.threads_for(&course, 1), 1)
+            .runs(&config, &settings.optim.method()?, self.threads_for(&config, 1), 1)
             .map(drop)
     }
 
     /// The threads that each of `runs` side by side gets, of the current pool's.
-    fn threads_for(&self, course: &Course, runs: usize) -> usize {
-        (rayon::current_num_threads() / runs).clamp(1, threads_that_help(course))
+    fn threads_for(&self, config: &TrainConfig, runs: usize) -> usize {
+        (rayon::current_num_threads() / runs).clamp(1, threads_that_help(config))
     }
 
     /// The threads that this many `runs` of these settings keep busy on the CPU.
     pub fn threads(&self, settings: &Settings, runs: usize) -> Result<usize> {
         let at_once = runs.clamp(1, rayon::current_num_threads());
-        Ok(at_once * self.threads_for(&settings.resolve(&self.data)?.course(&self.data), at_once))
+        Ok(at_once * self.threads_for(&TrainConfig::new(settings, &self.data)?, at_once))
     }
 
     pub(crate) fn train_one(
         &self,
-        keeper: &mut dyn Keeper,
+        sink: &mut dyn CheckpointSink,
         stop: &AtomicBool,
         on_epoch: impl FnMut(&Epoch) + Send,
     ) -> Result<()> {
         let on_epoch = Mutex::new(on_epoch);
-        self.train_all(vec![keeper], stop, &|epoch| {
+        self.train_all(vec![sink], stop, &|epoch| {
             on_epoch.lock().unwrap_or_else(PoisonError::into_inner)(epoch)
         })
     }
@@ -109,120 +128,125 @@ impl Trainer {
     /// The CPU's threads are shared out among runs, which then never wait for each other.
     pub(crate) fn train_all(
         &self,
-        keepers: Vec<&mut dyn Keeper>,
+        sinks: Vec<&mut dyn CheckpointSink>,
         stop: &AtomicBool,
         on_epoch: &(dyn Fn(&Epoch) + Sync),
     ) -> Result<()> {
-        for Class { course, layout, methods, mut keepers } in self.classes(keepers)? {
-            let (course, layout) = (&course, layout.as_ref());
+        for Compatible { config, layout, methods, mut sinks } in self.groups(sinks)? {
+            let (config, layout) = (&config, layout.as_ref());
             let that_fit = |wanted: usize| {
-                let threads = self.threads_for(course, wanted);
+                let threads = self.threads_for(config, wanted);
                 methods.iter().try_fold(wanted, |most, method| {
-                    self.budget.runs(course, method, threads, most)
+                    self.budget.runs(config, method, threads, most)
                 })
             };
             let (workers, most) = match self.hardware.backend {
-                Backend::Wgpu => (
-                    1,
-                    that_fit(self.engine.capacity(course, layout, &methods).min(keepers.len()))?,
-                ),
-                _ => (that_fit(rayon::current_num_threads().min(keepers.len()))?, 1),
+                Backend::Wgpu => {
+                    (1, that_fit(self.engine.capacity(config, layout, &methods).min(sinks.len()))?)
+                }
+                _ => (that_fit(rayon::current_num_threads().min(sinks.len()))?, 1),
             };
-            let size = keepers.len().div_ceil(keepers.len().div_ceil(most));
-            let mut cohorts: Vec<_> = keepers.chunks_mut(size).collect();
+            let size = sinks.len().div_ceil(sinks.len().div_ceil(most));
+            let mut cohorts: Vec<_> = sinks.chunks_mut(size).collect();
             // Runs that are left over from full rounds get the threads that would stand idle.
             let left_over = cohorts.len() % workers;
             let gain = left_over > 0
-                && self.threads_for(course, left_over) > self.threads_for(course, workers);
+                && self.threads_for(config, left_over) > self.threads_for(config, workers);
             let last = cohorts.split_off(cohorts.len() - if gain { left_over } else { 0 });
             for cohorts in [cohorts, last] {
-                let threads = self.threads_for(course, cohorts.len().clamp(1, workers));
+                let threads = self.threads_for(config, cohorts.len().clamp(1, workers));
                 side_by_side(cohorts, workers, |cohort| {
-                    on_threads(threads, || self.enrol(course, layout, cohort, stop, on_epoch))
+                    on_threads(threads, || {
+                        self.train_cohort(config, layout, cohort, stop, on_epoch)
+                    })
                 })?;
             }
         }
         Ok(())
     }
 
-    fn classes<'a>(&self, keepers: Vec<&'a mut dyn Keeper>) -> Result<Vec<Class<'a>>> {
-        let courses: Vec<Course> =
-            keepers.iter().map(|keeper| keeper.settings().course(&self.data)).collect();
-        let mut classes: Vec<Class> = Vec::new();
-        for (keeper, course) in keepers.into_iter().zip(&courses) {
-            let (method, planned) = (
-                keeper.settings().optim.method()?,
-                courses.iter().filter(|other| *other == course).count(),
-            );
-            let layout = self.engine.layout(course, &method, keeper.layout(), planned);
-            match classes.iter_mut().find(|class| class.course == *course && class.layout == layout)
-            {
-                Some(class) => {
-                    class.methods.push(method);
-                    class.keepers.push(keeper);
-                }
-                None => classes.push(Class {
-                    course: course.clone(),
-                    layout,
-                    methods: vec![method],
-                    keepers: vec![keeper],
-                }),
+    fn groups<'a>(&self, sinks: Vec<&'a mut dyn CheckpointSink>) -> Result<Vec<Compatible<'a>>> {
+        let mut by_config: Vec<(TrainConfig, Vec<_>)> = Vec::new();
+        for sink in sinks {
+            let config = TrainConfig::new(sink.settings(), &self.data)?;
+            match by_config.iter_mut().find(|(known, _)| *known == config) {
+                Some((_, sinks)) => sinks.push(sink),
+                None => by_config.push((config, vec![sink])),
             }
         }
-        Ok(classes)
+        let mut groups: Vec<Compatible> = Vec::new();
+        for (config, sinks) in by_config {
+            let (first, planned) = (groups.len(), sinks.len());
+            for sink in sinks {
+                let method = sink.settings().optim.method()?;
+                let layout = self.engine.layout(&config, &method, sink.layout(), planned);
+                match groups[first..].iter_mut().find(|group| group.layout == layout) {
+                    Some(group) => {
+                        group.methods.push(method);
+                        group.sinks.push(sink);
+                    }
+                    None => groups.push(Compatible {
+                        config: config.clone(),
+                        layout,
+                        methods: vec![method],
+                        sinks: vec![sink],
+                    }),
+                }
+            }
+        }
+        Ok(groups)
     }
 
     /// Starts the runs of one cohort, and trains those that have not ended.
-    fn enrol(
+    fn train_cohort(
         &self,
-        course: &Course,
+        config: &TrainConfig,
         layout: Option<&Layout>,
-        cohort: &mut [&mut dyn Keeper],
+        cohort: &mut [&mut dyn CheckpointSink],
         stop: &AtomicBool,
         on_epoch: &(dyn Fn(&Epoch) + Sync),
     ) -> Result<()> {
-        let (mut members, mut pupils, mut keepers) =
-            (Vec::new(), Vec::new(), Vec::<&mut dyn Keeper>::new());
+        let (mut members, mut logs, mut sinks) =
+            (Vec::new(), Vec::new(), Vec::<&mut dyn CheckpointSink>::new());
         let mut splits = HashMap::new();
-        for keeper in cohort {
+        for sink in cohort {
             if stop.load(Ordering::Relaxed) {
                 return Ok(());
             }
-            let Some(Checkpoint { snapshot, history, trace }) = keeper.start(layout, stop)? else {
+            let Some(Checkpoint { snapshot, history, trace }) = sink.start(layout, stop)? else {
                 continue;
             };
-            let Settings { optim, seed, val_size, .. } = keeper.settings();
+            let Settings { optim, seed, val_size, .. } = sink.settings();
             if !splits.contains_key(seed) {
                 splits
                     .insert(*seed, Arc::new(self.data.split(val_size.unwrap_or_default(), *seed)?));
             }
-            let best_accuracy = best_epoch(&history).and_then(|epoch| epoch.val_accuracy);
+
             members.push(Member {
                 method: optim.method()?,
                 lr: optim.lr(),
                 seed: *seed,
                 split: splits[seed].clone(),
                 start: snapshot,
-                best_correct: best_accuracy
-                    .map(|accuracy| (accuracy * course.counts[1] as f64).round() as usize),
+                best_epoch: best_epoch(&history).copied(),
             });
-            pupils.push(Pupil { history, trace, takes_checkpoints: keeper.takes_checkpoints() });
-            keepers.push(&mut **keeper);
+            logs.push(RunLog { history, trace, takes_checkpoints: sink.takes_checkpoints() });
+            sinks.push(&mut **sink);
         }
 
-        // Nothing tells a card's free memory but asking for it.
-        let (mut size, mut keepers) = (members.len(), &mut keepers[..]);
+        // Nothing tells a GPU's free memory but asking for it.
+        let (mut size, mut sinks) = (members.len(), &mut sinks[..]);
         while !members.is_empty() {
             size = size.min(members.len());
-            match self.hardware.guard(|| self.engine.cohort(course, layout, &members[..size])) {
+            match self.hardware.guard(|| self.engine.cohort(config, layout, &members[..size])) {
                 Err(Error::Device(DeviceError::OutOfMemory)) if size > 1 => size = size.div_ceil(2),
                 cohort => {
                     members.drain(..size);
-                    let (own, rest) = keepers.split_at_mut(size);
-                    let pupils = pupils.drain(..size).collect();
-                    Lessons { cohort: cohort?, course, hardware: &self.hardware, pupils }
-                        .give(own, stop, on_epoch)?;
-                    keepers = rest;
+                    let (own, rest) = sinks.split_at_mut(size);
+                    let logs = logs.drain(..size).collect();
+                    EpochLoop { cohort: cohort?, config, hardware: &self.hardware, logs }
+                        .run(own, stop, on_epoch)?;
+                    sinks = rest;
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! Long tasks on threads of their own. On rayon's pool they would starve the short ones within them.
 
-use crate::engine::Course;
+use crate::engine::TrainConfig;
 use crate::error::{Error, Result};
 use std::sync::{Mutex, PoisonError};
 
@@ -40,10 +40,12 @@ pub fn on_threads(threads: usize, work: impl FnOnce() -> Result<()> + Send) -> R
     pool.map_err(Error::Threads)?.install(work)
 }
 
-/// How many threads one run of `course` can keep busy. More would spend longer meeting than working.
-pub fn threads_that_help(course: &Course) -> usize {
-    let weights: usize = course.widths.windows(2).map(|shape| shape[0] * shape[1]).sum();
-    let image = weights + course.widths[0] * FETCH_AS_WEIGHTS;
-    let step = image.saturating_mul(course.batch_size).saturating_add(weights * UPDATE_AS_IMAGES);
+/// How many threads one run of `config` can keep busy. More would spend longer meeting than working.
+pub fn threads_that_help(config: &TrainConfig) -> usize {
+    let model = &config.architecture;
+    let image = model.multiply_adds().sum::<f64>() as usize
+        + model.layers[0].input.len() * FETCH_AS_WEIGHTS;
+    let update = (model.weight_count() as usize).saturating_mul(UPDATE_AS_IMAGES);
+    let step = image.saturating_mul(config.batch_size).saturating_add(update);
     1 + step.saturating_sub(WORK_FOR_ONE).div_ceil(WORK_PER_HELPER)
 }

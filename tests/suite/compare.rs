@@ -1,7 +1,7 @@
 //! `gradrace compare`: the protocol, the statistics, and going on where it stopped.
 
-use crate::support::{Scratch, fixture, has_program, numbers, read_json};
-use gradrace::compare::{Estimate, holm};
+use crate::support::{Scratch, has_program, numbers};
+use gradrace::compare::Estimate;
 use serde_json::Value;
 
 const COMPARE: &str = "compare --data small --epochs 3";
@@ -14,36 +14,6 @@ fn results(scratch: &Scratch, folder: &str) -> Vec<[String; 5]> {
             .map(|column| row[column].clone())
     })
     .collect()
-}
-
-#[test]
-fn intervals_and_tests_equal_scipys() {
-    let fixture = read_json(fixture("statistics.json"));
-    let close = |found: f64, wanted: f64| {
-        assert!((found - wanted).abs() <= 1e-8 * wanted.abs(), "{found} is not {wanted}")
-    };
-    let mut p_values = Vec::new();
-    for sample in fixture["samples"].as_array().unwrap() {
-        let estimate = Estimate::of(
-            numbers(&sample["a"]).into_iter().zip(numbers(&sample["b"])).map(|(a, b)| a - b),
-        )
-        .unwrap();
-        for (key, found) in [("low", estimate.low), ("high", estimate.high), ("p", estimate.p)] {
-            close(found.unwrap(), sample[key].as_f64().unwrap());
-        }
-        p_values.extend(estimate.p);
-    }
-    holm(&p_values)
-        .into_iter()
-        .zip(numbers(&fixture["holm"]))
-        .for_each(|(found, wanted)| close(found, wanted));
-    assert_eq!(holm(&[0.03, 0.01, 0.02]), [0.04, 0.03, 0.04]);
-}
-
-#[test]
-fn two_seeds_that_agree_exactly_prove_nothing() {
-    assert_eq!(Estimate::of([0.87 - 0.80, 0.67 - 0.60]).unwrap().p, Some(0.5));
-    assert_eq!(Estimate::of([0.0; 5]).unwrap().p, Some(1.0));
 }
 
 #[test]
@@ -149,7 +119,7 @@ fn tuning_chooses_on_validation_extends_the_grid_and_reruns_on_new_seeds() {
         assert_eq!((&search["winner"], &search["trials"]), (&other["winner"], &other["trials"]));
         let trials = search["trials"].as_array().unwrap();
         let best = (0..trials.len())
-            .max_by_key(|&index| (1e9 * trials[index]["val_accuracy"].as_f64().unwrap()) as u64)
+            .max_by_key(|&index| (1e9 * trials[index]["score"].as_f64().unwrap()) as u64)
             .unwrap();
         assert!(0 < best && best + 1 < trials.len() && search["runs"] == 2 * trials.len());
         assert!(

@@ -1,7 +1,7 @@
 //! `gradrace landscape`. `landscapes.json` has PyTorch's points, in float64.
 
-use crate::optimizers::example_rule;
 use crate::report::assert_is_svg;
+use crate::support::example_rule;
 use crate::support::{Scratch, distance, fixture, numbers, read_json};
 use gradrace::landscape::{Function, Objective, PRESETS, Path, Preset, Race, Regression, View};
 use gradrace::optim::Spec;

@@ -1,8 +1,8 @@
 //! Input is brought to the form of a model's own training images, or refused if it is nothing like them.
 
+use crate::random::{Random, Stream};
 use crate::support::{MNIST, Scratch, csv, mnist, rows, shaded, sideways};
 use gradrace::data::{Form, Images, Normalization, Profile};
-use gradrace::random::{Random, Stream};
 use image::imageops::{FilterType, crop_imm, invert, resize};
 use serde_json::Value;
 

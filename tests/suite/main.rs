@@ -3,28 +3,32 @@
 mod class_folders;
 mod compare;
 mod eval;
+#[cfg(unix)]
+mod format_2;
 #[cfg(feature = "wgpu")]
 mod gpu;
 mod grids;
-mod kernels;
+
 mod landscape;
+mod layers;
 mod library;
 mod likeness;
 mod model_files;
-mod modules;
+
 mod numpy;
-mod optimizers;
+
 mod pictures;
 mod pytorch;
+#[expect(dead_code, reason = "the tests take only seeded numbers from it")]
+#[path = "../../src/random.rs"]
+mod random;
 mod readers;
 mod report;
 #[cfg(unix)]
 mod resume;
-mod rule_files;
-mod specs;
+
 #[cfg(unix)]
 mod store;
 mod support;
 mod train;
 mod tuning;
-mod verdicts;

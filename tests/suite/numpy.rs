@@ -115,7 +115,7 @@ fn a_sets_own_validation_images_are_used_and_never_trained_on() {
     }
     let data = load(scratch.path("medical.npz")).unwrap();
     let split = data.split(data.default_val_size(), 3).unwrap();
-    let found = [split.train.indices, split.validation.indices, split.test.indices];
+    let found = [split.train, split.validation, split.test];
     assert_eq!(found, [0..120, 120..150, 150..190].map(Vec::from_iter));
     assert_eq!(data.normalization, Data::new(train.clone(), None).unwrap().normalization);
 

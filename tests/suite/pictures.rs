@@ -1,8 +1,8 @@
 //! `gradrace predict` on pictures, made here from MNIST's test digits.
 
+use crate::random::{Random, Stream};
 use crate::support::{MNIST, Scratch, fixture};
 use gradrace::picture;
-use gradrace::random::{Random, Stream};
 use image::imageops::{FilterType, invert, replace, resize, rotate270};
 use image::{DynamicImage, GrayImage, ImageEncoder, Luma, Rgba, RgbaImage};
 use std::path::Path;

@@ -1,7 +1,6 @@
 //! Whole runs on real MNIST against PyTorch's.
 
-use crate::optimizers::example_rule;
-use crate::support::{Scratch, distance, fixture, read_json, weights};
+use crate::support::{Scratch, distance, example_rule, fixture, read_json, weights};
 use serde_json::Value;
 use std::collections::BTreeMap;
 

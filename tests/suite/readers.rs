@@ -1,8 +1,8 @@
 //! The same pixels in every form that they come in, and every way that a file can be wrong.
 
+use crate::random::{Random, Stream};
 use crate::support::{Scratch, csv, gzip, idx, mnist, rows, sideways};
 use gradrace::data::{Classes, Data, Images, LabelColumn, Source};
-use gradrace::random::{Random, Stream};
 use std::io::{Cursor, Write};
 use std::path::PathBuf;
 

@@ -40,7 +40,7 @@ fn an_extended_run_equals_an_uninterrupted_one_for_every_rule() {
     let job =
         "--data small --dropout 0.1 --clip-norm 1 --warmup 12 --schedule inverse-sqrt:per=step";
     for (n, optim) in gradrace::optim::Spec::names().chain(with_more_state).enumerate() {
-        let train = format!("train --optim '{}' {job}", crate::optimizers::example_rule(optim));
+        let train = format!("train --optim '{}' {job}", crate::support::example_rule(optim));
         scratch.ok(&format!("{train} --epochs 5 --threads 3 --out whole-{n}"));
         scratch.ok(&format!("{train} --epochs 2 --threads 1 --out parts-{n}"));
         scratch.ok(&format!("train --resume parts-{n} --epochs 5"));

@@ -230,3 +230,9 @@ impl Scratch {
         assert_eq!(metrics(a), metrics(b));
     }
 }
+
+/// A spec's text, with the name of a rule file taken from `examples/rules`.
+pub fn example_rule(spec: &str) -> String {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/rules/");
+    format!("{}{spec}", if spec.contains(".rule") { folder } else { "" })
+}

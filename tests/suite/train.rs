@@ -2,7 +2,7 @@
 
 use crate::support::{MNIST, Scratch, fixture, idx, mnist, weights};
 use gradrace::data::Normalization;
-use gradrace::model::Weights;
+use gradrace::train::Settings;
 
 #[test]
 fn the_embedded_mnist_has_the_published_checksums() {
@@ -24,22 +24,21 @@ fn the_embedded_mnist_has_the_published_checksums() {
 fn the_split_is_a_seeded_partition() {
     let [split, again, other] =
         [0, 0, 1].map(|seed| MNIST.split(MNIST.default_val_size(), seed).unwrap());
-    let mut all =
-        [&split.train.indices[..], &split.validation.indices, &split.test.indices].concat();
+    let mut all = [&split.train[..], &split.validation, &split.test].concat();
     all.sort_unstable();
-    assert!(all.into_iter().eq(0..70_000) && split.test.indices[0] == 60_000);
-    assert_eq!(split.validation.indices.len(), 10_000);
-    assert_eq!(split.validation.indices, again.validation.indices);
-    assert_ne!(split.validation.indices, other.validation.indices);
+    assert!(all.into_iter().eq(0..70_000) && split.test[0] == 60_000);
+    assert_eq!(split.validation.len(), 10_000);
+    assert_eq!(split.validation, again.validation);
+    assert_ne!(split.validation, other.validation);
 }
 
 #[test]
 fn the_first_layer_is_xavier_and_the_rest_as_in_pytorch() {
-    let layers = Weights::initial(&[784, 500, 300], 0).layers;
+    let settings = Settings { model: "500-300".parse().unwrap(), ..Settings::default() };
+    let matrices = settings.initial_weights(&MNIST).unwrap().matrices;
     let bounds =
         [(6.0f32 / 1284.0).sqrt(), 784f32.powf(-0.5), 500f32.powf(-0.5), 500f32.powf(-0.5)];
-    for (values, bound) in layers.iter().flat_map(|layer| [&layer.weight, &layer.bias]).zip(bounds)
-    {
+    for (values, bound) in matrices.iter().zip(bounds) {
         let (low, high) = values
             .iter()
             .fold((0.0f32, 0.0f32), |(low, high), &value| (low.min(value), high.max(value)));

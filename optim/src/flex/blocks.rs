@@ -16,12 +16,12 @@ const VECTORS: usize = BLOCK / LANES;
 type Register<S> = [Cell<Lanes<S>>; VECTORS];
 
 /// A piece of a tensor. Only one that changes is borrowed to be written, which may copy it.
-enum Column<'a> {
+enum Slice<'a> {
     Read(&'a [f32]),
     Write(&'a mut [f32]),
 }
 
-impl Column<'_> {
+impl Slice<'_> {
     #[inline(always)]
     fn values(&self) -> &[f32] {
         match self {
@@ -45,10 +45,10 @@ pub fn run(pass: &Pass, threads: Threads, tensors: &mut [Floats]) -> Vec<f64> {
     for (index, tensor) in tensors.iter_mut().enumerate() {
         let columns = tasks.iter_mut().map(|(columns, _)| columns);
         if pass.stores.iter().any(|&(_, target)| target == index) {
-            let pieces = tensor.values_mut().chunks_mut(piece).map(Column::Write);
+            let pieces = tensor.values_mut().chunks_mut(piece).map(Slice::Write);
             columns.zip(pieces).for_each(|(columns, piece)| columns.push(piece));
         } else {
-            let pieces = tensor.values().chunks(piece).map(Column::Read);
+            let pieces = tensor.values().chunks(piece).map(Slice::Read);
             columns.zip(pieces).for_each(|(columns, piece)| columns.push(piece));
         }
     }
@@ -63,7 +63,7 @@ pub fn run(pass: &Pass, threads: Threads, tensors: &mut [Floats]) -> Vec<f64> {
 
 /// Gives the sums of each block in turn.
 #[inline(always)]
-fn run_piece<S: Simd>(simd: S, pass: &Pass, columns: &mut [Column]) -> Vec<f32> {
+fn run_piece<S: Simd>(simd: S, pass: &Pass, columns: &mut [Slice]) -> Vec<f32> {
     let mut storage = vec![Lanes::splat(simd, 0.0); pass.registers * VECTORS];
     let registers = Cell::from_mut(&mut storage[..]).as_slice_of_cells().as_chunks::<VECTORS>().0;
     for &(register, number) in &pass.constants {
@@ -81,7 +81,7 @@ fn run_piece<S: Simd>(simd: S, pass: &Pass, columns: &mut [Column]) -> Vec<f32> 
             execute(op, registers, &registers[register]);
         }
         for &(register, tensor) in &pass.stores {
-            if let Column::Write(values) = &mut columns[tensor] {
+            if let Slice::Write(values) = &mut columns[tensor] {
                 store(&registers[register], &mut values[start..]);
             }
         }

@@ -41,10 +41,12 @@ impl Floats {
         ))
     }
 
+    /// Its shape.
     pub fn shape(&self) -> &Shape {
         self.tensor.layout().shape()
     }
 
+    /// Its elements, row by row.
     pub fn values(&self) -> &[f32] {
         &self.tensor.storage()[self.span.clone()]
     }
@@ -59,6 +61,7 @@ impl Floats {
         &mut self.tensor.storage_mut()[self.span.clone()]
     }
 
+    /// The same memory as a burn tensor.
     pub fn into_tensor<const D: usize>(self) -> Tensor<D> {
         Tensor::from_primitive::<Flex>(self.tensor)
     }

@@ -19,7 +19,7 @@ use crate::forms::{Compiled, Inputs, MISSHAPEN, Step, Threads};
 use crate::formula::Formula;
 use burn::backend::DispatchDevice;
 use burn::tensor::{DType, Tensor};
-use stages::Parameter;
+use stages::Buffers;
 
 pub(crate) fn can_take<const D: usize>(inputs: &Inputs<D>) -> bool {
     let is_plain_f32 = |tensor: &Tensor<D>| tensor.dtype() == DType::F32 && !tensor.is_autodiff();
@@ -48,15 +48,15 @@ pub(crate) fn run<const D: usize>(
     let mut parameters: Vec<_> = inputs.into_iter().map(unwrapped).collect();
     stages::run(formula, threads, &mut parameters);
     let first_output = formula.program.inputs - formula.program.outputs.len();
-    let outputs = |Parameter { tensors, .. }| {
+    let outputs = |Buffers { tensors, .. }| {
         let inputs = tensors.into_iter().take(formula.program.inputs);
         inputs.skip(first_output).map(Floats::into_tensor).collect()
     };
     parameters.into_iter().map(outputs).collect()
 }
 
-fn unwrapped<const D: usize>(Inputs { tensors, is_hidden_matrix }: Inputs<D>) -> Parameter {
+fn unwrapped<const D: usize>(Inputs { tensors, is_hidden_matrix }: Inputs<D>) -> Buffers {
     let tensors: Vec<_> = tensors.into_iter().map(Floats::of).collect();
     assert!(tensors.iter().all(|tensor| tensor.shape() == tensors[0].shape()), "{MISSHAPEN}");
-    Parameter { tensors, is_hidden_matrix }
+    Buffers { tensors, is_hidden_matrix }
 }

@@ -28,7 +28,7 @@ pub struct Pass {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Source {
+enum Operand {
     Known(Known),
     Op(Op),
 }
@@ -45,7 +45,7 @@ impl Pass {
         let (sources, same_as) = simplify(formula, known);
         let stores = stores.iter().map(|&(value, tensor)| (same_as[value], tensor));
         let changes = |&(value, tensor): &(usize, usize)| {
-            sources[value] != Source::Known(Known::Tensor(tensor))
+            sources[value] != Operand::Known(Known::Tensor(tensor))
         };
         let mut pass = Self {
             stores: stores.filter(changes).collect(),
@@ -57,13 +57,13 @@ impl Pass {
     }
 
     /// Works from the results back, so that a register is free again above the value's definition.
-    fn assign_registers(&mut self, sources: &[Source]) {
+    fn assign_registers(&mut self, sources: &[Operand]) {
         let (mut register_of, mut free) = (vec![None; sources.len()], Vec::new());
         let mut count = 0;
         let mut need = |value: usize, register_of: &mut [Option<usize>], free: &mut Vec<usize>| {
             *register_of[value].get_or_insert_with(|| {
                 // Constants and loads are there from the start, so they share with nothing.
-                let reused = if let Source::Op(_) = sources[value] { free.pop() } else { None };
+                let reused = if let Operand::Op(_) = sources[value] { free.pop() } else { None };
                 reused.unwrap_or_else(|| {
                     count += 1;
                     count - 1
@@ -77,9 +77,9 @@ impl Pass {
         for (value, source) in sources.iter().enumerate().rev() {
             let Some(register) = register_of[value] else { continue };
             match *source {
-                Source::Known(Known::Uniform(x)) => self.constants.push((register, x as f32)),
-                Source::Known(Known::Tensor(tensor)) => self.loads.push((register, tensor)),
-                Source::Op(op) => {
+                Operand::Known(Known::Uniform(x)) => self.constants.push((register, x as f32)),
+                Operand::Known(Known::Tensor(tensor)) => self.loads.push((register, tensor)),
+                Operand::Op(op) => {
                     free.push(register);
                     let op = renumbered(op, |operand| need(operand, &mut register_of, &mut free));
                     self.ops.push((register, op));
@@ -92,16 +92,16 @@ impl Pass {
 }
 
 /// Each value's source, and the first value that it is known to equal.
-fn simplify(formula: &Formula, known: &[Option<Known>]) -> (Vec<Source>, Vec<usize>) {
+fn simplify(formula: &Formula, known: &[Option<Known>]) -> (Vec<Operand>, Vec<usize>) {
     let inputs = 0..formula.program.inputs;
     let (mut sources, mut same_as) =
         (Vec::with_capacity(known.len()), Vec::with_capacity(known.len()));
-    sources.extend(inputs.clone().map(|input| Source::Known(Known::Tensor(input))));
+    sources.extend(inputs.clone().map(|input| Operand::Known(Known::Tensor(input))));
     same_as.extend(inputs);
     for (value, op) in formula.program.numbered() {
         let op = renumbered(op, |operand| same_as[operand]);
         let uniform = |operand: usize| match sources[operand] {
-            Source::Known(Known::Uniform(x)) => Some(x),
+            Operand::Known(Known::Uniform(x)) => Some(x),
             _ => None,
         };
         let (number, same) = match op {
@@ -117,7 +117,7 @@ fn simplify(formula: &Formula, known: &[Option<Known>]) -> (Vec<Source>, Vec<usi
             _ => (None, None),
         };
         sources.push(
-            known[value].or(number.map(Known::Uniform)).map_or(Source::Op(op), Source::Known),
+            known[value].or(number.map(Known::Uniform)).map_or(Operand::Op(op), Operand::Known),
         );
         same_as.push(same.unwrap_or(value));
     }

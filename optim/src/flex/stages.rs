@@ -8,16 +8,16 @@ use super::pass::{Known, Pass};
 use crate::forms::Threads;
 use crate::formula::{Formula, Op, Over};
 
-pub struct Parameter {
+pub struct Buffers {
     /// The formula's inputs, and then any matrix that a stage has made.
     pub tensors: Vec<Floats>,
     pub is_hidden_matrix: bool,
 }
 
 /// Writes each parameter's outputs over its last inputs.
-pub fn run(formula: &Formula, threads: Threads, parameters: &mut [Parameter]) {
+pub fn run(formula: &Formula, threads: Threads, parameters: &mut [Buffers]) {
     let program = &formula.program;
-    let at_first = |parameter: &Parameter| {
+    let at_first = |parameter: &Buffers| {
         let is_hidden = Known::Uniform(parameter.is_hidden_matrix.into());
         let ops = program.ops.iter().map(|op| (*op == Op::IsHiddenMatrix).then_some(is_hidden));
         std::iter::repeat_n(None, program.inputs).chain(ops).collect::<Vec<_>>()
@@ -53,7 +53,7 @@ fn run_stage(
     formula: &Formula,
     stage: &[usize],
     threads: Threads,
-    Parameter { tensors, is_hidden_matrix }: &mut Parameter,
+    Buffers { tensors, is_hidden_matrix }: &mut Buffers,
     known: &mut [Option<Known>],
 ) {
     let op_of = |value: usize| formula.program.ops[value - formula.program.inputs];

@@ -84,7 +84,7 @@ pub fn parse(file: &str, text: &str) -> Result<Parsed> {
     }
 
     let states: Vec<String> = declared.states.iter().map(|(name, _)| name.clone()).collect();
-    let mut body = Body::new(&settings, &states);
+    let mut body = Assignments::new(&settings, &states);
     for (number, line) in assignments {
         body.assign(line).map_err(at(number))?;
     }
@@ -201,7 +201,7 @@ fn tune<'a>(
 }
 
 /// The assignments so far.
-struct Body<'a> {
+struct Assignments<'a> {
     formula: Formula,
     /// Each name with its latest value.
     names: Vec<(&'a str, usize)>,
@@ -210,7 +210,7 @@ struct Body<'a> {
     declared: Vec<&'a str>,
 }
 
-impl<'a> Body<'a> {
+impl<'a> Assignments<'a> {
     fn new(settings: &'a [Setting], states: &'a [String]) -> Self {
         let settings = settings.iter().map(|setting| setting.name.as_str());
         let states = states.iter().map(String::as_str);

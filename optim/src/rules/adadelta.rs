@@ -19,8 +19,11 @@ use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Adadelta {
+    /// ρ, the decay rate of both averages.
     pub rho: f64,
+    /// ε, which sets the size of the first steps.
     pub eps: f64,
+    /// The L2 penalty's factor. That times the weight is added to the gradient.
     pub weight_decay: f64,
 }
 

@@ -17,10 +17,13 @@ use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Adagrad {
+    /// ε, which keeps a denominator above 0.
     pub eps: f64,
     /// s₀
     pub initial_accumulator_value: f64,
+    /// Divides the rate by 1 + this · (t − 1).
     pub lr_decay: f64,
+    /// The L2 penalty's factor. That times the weight is added to the gradient.
     pub weight_decay: f64,
 }
 

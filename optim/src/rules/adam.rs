@@ -18,9 +18,13 @@ use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Adam {
+    /// β₁, the decay rate of the gradient's average.
     pub beta1: f64,
+    /// β₂, the decay rate of the squared gradient's average.
     pub beta2: f64,
+    /// ε, which keeps a denominator above 0.
     pub eps: f64,
+    /// The L2 penalty's factor. That times the weight is added to the gradient.
     pub weight_decay: f64,
     /// Divides by the largest v so far (Reddi, Kale and Kumar, 2018).
     pub amsgrad: bool,

@@ -9,9 +9,13 @@ use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Adamax {
+    /// β₁, the decay rate of the gradient's average.
     pub beta1: f64,
+    /// β₂, the decay rate of the largest gradient so far.
     pub beta2: f64,
+    /// ε, which keeps a denominator above 0.
     pub eps: f64,
+    /// The L2 penalty's factor. That times the weight is added to the gradient.
     pub weight_decay: f64,
 }
 

@@ -17,11 +17,15 @@ use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct AdamW {
+    /// β₁, the decay rate of the gradient's average.
     pub beta1: f64,
+    /// β₂, the decay rate of the squared gradient's average.
     pub beta2: f64,
+    /// ε, which keeps a denominator above 0.
     pub eps: f64,
     /// λ
     pub weight_decay: f64,
+    /// Divides by the largest v so far.
     pub amsgrad: bool,
 }
 

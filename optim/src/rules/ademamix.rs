@@ -10,11 +10,17 @@ use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct AdEMAMix {
+    /// β₁, the decay rate of the gradient's average.
     pub beta1: f64,
+    /// β₂, the decay rate of the squared gradient's average.
     pub beta2: f64,
+    /// β₃, the decay rate of the slow average.
     pub beta3: f64,
+    /// α, the slow average's factor.
     pub alpha: f64,
+    /// ε, which keeps a denominator above 0.
     pub eps: f64,
+    /// Added under the root.
     pub eps_root: f64,
     /// λ
     pub weight_decay: f64,

@@ -8,7 +8,9 @@ use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Lion {
+    /// β₁, the average's share in the step's direction.
     pub beta1: f64,
+    /// β₂, the average's decay rate.
     pub beta2: f64,
     /// λ
     pub weight_decay: f64,

@@ -15,6 +15,7 @@ use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 pub struct Muon {
     /// μ
     pub momentum: f64,
+    /// Whether the step looks ahead along the momentum.
     pub nesterov: bool,
     /// λ
     pub weight_decay: f64,

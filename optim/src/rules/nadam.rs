@@ -10,9 +10,13 @@ use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct NAdam {
+    /// β₁, the decay rate of the gradient's average.
     pub beta1: f64,
+    /// β₂, the decay rate of the squared gradient's average.
     pub beta2: f64,
+    /// ε, which keeps a denominator above 0.
     pub eps: f64,
+    /// λ, an L2 penalty unless it is decoupled.
     pub weight_decay: f64,
     /// ψ
     pub momentum_decay: f64,

@@ -17,15 +17,19 @@ use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 /// [`RuleOptimizer`](crate::RuleOptimizer).
 #[derive(Clone, Copy, Debug)]
 pub struct Prodigy {
+    /// β₁, the decay rate of the gradient's average.
     pub beta1: f64,
+    /// β₂, the decay rate of the squared gradient's average.
     pub beta2: f64,
     /// √β₂ if there is none.
     pub beta3: Option<f64>,
+    /// ε, which keeps a denominator above 0.
     pub eps: f64,
     /// λ
     pub weight_decay: f64,
     /// If false, λ·w is added to the gradient.
     pub decouple: bool,
+    /// Whether the rate has Adam's correction for the first steps.
     pub use_bias_correction: bool,
     /// Leaves the rate out of s, so that a warm-up does not inflate d.
     pub safeguard_warmup: bool,

@@ -11,9 +11,13 @@ use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct RAdam {
+    /// β₁, the decay rate of the gradient's average.
     pub beta1: f64,
+    /// β₂, the decay rate of the squared gradient's average.
     pub beta2: f64,
+    /// ε, which keeps a denominator above 0.
     pub eps: f64,
+    /// λ, an L2 penalty unless it is decoupled.
     pub weight_decay: f64,
     /// Shrinks the weight as AdamW does, and leaves the gradient alone.
     pub decoupled_weight_decay: bool,

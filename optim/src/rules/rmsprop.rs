@@ -19,8 +19,11 @@ use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 pub struct RmsProp {
     /// The lecture's 0.9; PyTorch's default is 0.99.
     pub alpha: f64,
+    /// ε, which keeps a denominator above 0.
     pub eps: f64,
+    /// The L2 penalty's factor. That times the weight is added to the gradient.
     pub weight_decay: f64,
+    /// The decay rate of a sum of the steps. 0 keeps none.
     pub momentum: f64,
     /// Divides by the gradient's spread about its mean (Graves, 2013).
     pub centered: bool,

@@ -13,12 +13,17 @@ use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 /// [`RuleOptimizer::scored`](crate::RuleOptimizer::scored) gives.
 #[derive(Clone, Copy, Debug)]
 pub struct ScheduleFree {
+    /// β₁, the share of x in y.
     pub beta1: f64,
+    /// β₂, the decay rate of the squared gradient's average.
     pub beta2: f64,
+    /// ε, which keeps a denominator above 0.
     pub eps: f64,
     /// λ
     pub weight_decay: f64,
+    /// The steps over which the rate rises from 0.
     pub warmup_steps: f64,
+    /// The power of t in each step's share of the average.
     pub r: f64,
     /// p
     pub weight_lr_power: f64,

@@ -21,7 +21,9 @@ pub struct Sgd {
     pub momentum: f64,
     /// τ. As in PyTorch, it spares the first step, and does nothing without momentum.
     pub dampening: f64,
+    /// Whether the step looks ahead along the momentum.
     pub nesterov: bool,
+    /// The L2 penalty's factor. That times the weight is added to the gradient.
     pub weight_decay: f64,
 }
 

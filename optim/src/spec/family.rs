@@ -64,14 +64,12 @@ impl Family {
         Self { name: name.into(), defaults: rule.settings(), code: Code::Rule(rule), origin }
     }
 
-    pub fn is_same(&self, other: &Self) -> bool {
-        match (&self.origin, &other.origin) {
-            (Origin::BuiltIn, Origin::BuiltIn) => self.name == other.name,
-            (Origin::File { fingerprint: a, .. }, Origin::File { fingerprint: b, .. }) => a == b,
-            (Origin::Custom { fingerprint: a }, Origin::Custom { fingerprint: b }) => {
-                (&self.name, a) == (&other.name, b)
-            }
-            _ => false,
+    /// The same for two families if they compute the same.
+    pub fn meaning(&self) -> String {
+        match &self.origin {
+            Origin::BuiltIn => self.name.clone(),
+            Origin::File { fingerprint, .. } => format!("{fingerprint:016x}.rule"),
+            Origin::Custom { fingerprint } => format!("{} {fingerprint}", self.name),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::text::{assignments, items, short};
 use burn::optim::{DynOptimizer, Optimizer};
 use family::{Code, Family, Origin};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use std::fmt;
 use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
@@ -42,7 +42,9 @@ pub struct Spec {
 /// What trains with a spec.
 #[derive(Clone)]
 pub enum Method {
+    /// A rule, built in, from a file, or your own.
     Rule(RuleOptimizer),
+    /// Any other burn optimizer.
     Burn(Arc<dyn DynOptimizer>),
 }
 
@@ -146,6 +148,7 @@ impl Spec {
         self.typed().find(|(key, _)| *key == LABEL).map_or(&*self.text, |(_, label)| label).into()
     }
 
+    /// The learning rate.
     pub fn lr(&self) -> f64 {
         self.settings[0].value.number()
     }
@@ -172,7 +175,7 @@ impl Spec {
 
     /// Every key with its value, defaults and the rate included.
     pub fn settings(&self) -> Map<String, Value> {
-        self.settings.iter().map(|setting| (setting.name.clone(), setting.value.json())).collect()
+        self.settings.iter().map(|setting| (setting.name.clone(), json!(setting.value))).collect()
     }
 
     /// Where tuning looks, the rate first. Typed keys are among them.
@@ -217,6 +220,12 @@ impl Spec {
         format!("{name:.MAX_FILE_NAME$}_{:08x}", hash as u32)
     }
 
+    /// A text that two specs share if they are equal, for use as a key. Do not store it.
+    pub fn meaning(&self) -> String {
+        format!("{} {}", self.family.meaning(), Value::from(self.settings()))
+    }
+
+    /// The form to save it in. [`restore`](Self::restore) reads that back.
     pub fn stored(&self) -> StoredSpec {
         let (rule, custom) = match &self.family.origin {
             Origin::BuiltIn => (None, None),
@@ -232,7 +241,9 @@ impl Spec {
     ///
     /// Fails if the rule or one of the keys is unknown, as when a later version stored them.
     pub fn restore(StoredSpec { optim, optimizer, rule, custom }: StoredSpec) -> Result<Self> {
-        let stored = optimizer.iter().map(|(key, value)| (key.as_str(), Given::of_json(value)));
+        let stored = optimizer
+            .iter()
+            .map(|(key, value)| (key.as_str(), Given::deserialize(value).unwrap_or(Given::None)));
         let typed = Self::parse(&optim, |head| match (rule, custom) {
             (Some(text), _) => Family::of_file(head, text),
             (_, Some(fingerprint)) => Ok(Self::stand_in(head, fingerprint, stored.clone())),
@@ -375,7 +386,7 @@ impl std::str::FromStr for Spec {
 
 impl PartialEq for Spec {
     fn eq(&self, other: &Self) -> bool {
-        self.family.is_same(&other.family) && self.settings() == other.settings()
+        self.meaning() == other.meaning()
     }
 }
 

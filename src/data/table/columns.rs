@@ -1,6 +1,6 @@
 //! Which columns of a table are pixels, and which is the label.
 
-use super::rows::Cell;
+use super::rows::CellValue;
 use crate::data::Reading;
 use crate::data::array::{one_hot, square_side};
 use crate::data::pixels::as_byte;
@@ -25,7 +25,7 @@ pub enum Label {
     FirstOrLast([usize; 2]),
 }
 
-pub struct Layout {
+pub struct ColumnLayout {
     /// The columns that are sure to be pixels, in the image's order.
     pub pixels: Vec<usize>,
     pub label: Label,
@@ -36,26 +36,26 @@ pub struct Layout {
 }
 
 /// Why a table cannot be read.
-pub enum Fault {
+pub enum RowFault {
     Bad(String),
     /// A [`LabelColumn`] would settle it.
     NoLabel(String),
 }
 
-impl From<String> for Fault {
+impl From<String> for RowFault {
     fn from(cause: String) -> Self {
         Self::Bad(cause)
     }
 }
 
-impl Layout {
+impl ColumnLayout {
     /// The layout that a table's header, if it has one, and its first image show.
     pub fn of(
         names: &[String],
-        row: &[Cell],
+        row: &[CellValue],
         label: Option<&LabelColumn>,
         reading: Reading,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, RowFault> {
         let width = if names.is_empty() { row.len() } else { names.len() };
         let is_one_of = |column: usize, known: &[&str]| {
             names.get(column).is_some_and(|name| known.contains(&name.as_str()))
@@ -117,7 +117,11 @@ impl Layout {
 }
 
 /// The columns at one end of `row` that are one-hot and leave a square image.
-fn one_hot_columns(names: &[String], row: &[Cell], kept: &[usize]) -> Option<Vec<(usize, u8)>> {
+fn one_hot_columns(
+    names: &[String],
+    row: &[CellValue],
+    kept: &[usize],
+) -> Option<Vec<(usize, u8)>> {
     let sides = std::iter::once(28).chain((2..=kept.len().isqrt()).rev());
     let counts = sides.filter_map(|side| kept.len().checked_sub(side * side));
     let number = |&column: &usize| row.get(column).and_then(|cell| cell.number).unwrap_or(f64::NAN);
@@ -145,7 +149,7 @@ fn place_in_image(name: &str) -> Option<(usize, usize)> {
 }
 
 impl LabelColumn {
-    fn find(&self, names: &[String], kept: &[usize]) -> Result<usize, Fault> {
+    fn find(&self, names: &[String], kept: &[usize]) -> Result<usize, RowFault> {
         let wanted = self.0.to_lowercase();
         let found = match (wanted.as_str(), wanted.parse::<usize>()) {
             ("first", _) => kept.first().copied(),
@@ -154,14 +158,14 @@ impl LabelColumn {
             _ => names.iter().position(|name| *name == wanted),
         };
         found.filter(|column| kept.contains(column)).ok_or_else(|| {
-            Fault::NoLabel(format!("it has no column {:?} (numbers count from 1)", self.0))
+            RowFault::NoLabel(format!("it has no column {:?} (numbers count from 1)", self.0))
         })
     }
 }
 
 /// Mostly words, or numbers that count up as pandas writes for unnamed columns. A row of pixels
 /// with one bad cell is neither, so it gets its error and is not dropped.
-pub fn is_header(row: &[Cell]) -> bool {
+pub fn is_header(row: &[CellValue]) -> bool {
     let words = row.iter().filter(|cell| cell.number.is_none() && !cell.text.is_empty()).count();
     let numbers: Vec<f64> = row.iter().filter_map(|cell| cell.number).collect();
     // The label's column may be numbered apart from the pixels'.
@@ -172,9 +176,9 @@ pub fn is_header(row: &[Cell]) -> bool {
 }
 
 /// Whether pandas took a row of pixels for names, and numbered the repeats: `0, 0.1, 0.2, 51, 0.3`.
-pub fn is_renamed_image(row: &[Cell]) -> bool {
+pub fn is_renamed_image(row: &[CellValue]) -> bool {
     let mut seen: HashMap<&str, usize> = HashMap::new();
-    for Cell { text, .. } in row {
+    for CellValue { text, .. } in row {
         let is_next = |&(name, repeat): &(&str, &str)| {
             seen.get(name).is_some_and(|count| count.to_string() == repeat)
         };
@@ -188,7 +192,7 @@ pub fn is_renamed_image(row: &[Cell]) -> bool {
 }
 
 /// Tells the label from a corner pixel, which is nearly always blank or else spans 0 to 255.
-pub fn label_is_first(first: &[f64], last: &[f64]) -> Result<bool, Fault> {
+pub fn label_is_first(first: &[f64], last: &[f64]) -> Result<bool, RowFault> {
     let looks_like_labels = |column: &[f64]| {
         let blank = column.iter().filter(|&&value| value == 0.0).count();
         let are_row_numbers =
@@ -200,7 +204,7 @@ pub fn label_is_first(first: &[f64], last: &[f64]) -> Result<bool, Fault> {
     match (looks_like_labels(first), looks_like_labels(last)) {
         (true, false) => Ok(true),
         (false, true) => Ok(false),
-        _ => Err(Fault::NoLabel(
+        _ => Err(RowFault::NoLabel(
             "it is ambiguous whether the first or the last column is the label".into(),
         )),
     }

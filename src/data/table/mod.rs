@@ -10,7 +10,7 @@ use super::input::{Input, explain};
 use super::pixels::{Pixels, as_byte, past_the_limit};
 use super::{Contents, EmptyRow, Images, MAX_IMAGES, MAX_PIXELS, Reading};
 use crate::error::{At, Error, Result};
-use columns::{Fault, Label, Layout, is_header, is_renamed_image, label_is_first};
+use columns::{ColumnLayout, Label, RowFault, is_header, is_renamed_image, label_is_first};
 use rows::Rows;
 use std::io::Read;
 use std::path::Path;
@@ -29,8 +29,8 @@ pub fn read(
         require_within_limits(Input::open(path)?.reader).at(path)?;
     }
     parse(input.reader, label, reading).or_else(|fault| match fault {
-        Fault::Bad(cause) => Err(cause).at(path),
-        Fault::NoLabel(problem) => {
+        RowFault::Bad(cause) => Err(cause).at(path),
+        RowFault::NoLabel(problem) => {
             Err(Error::Undecided { path: path.into(), problem, name: "label_column" })
         }
     })
@@ -105,10 +105,10 @@ fn parse(
     reader: impl Read,
     label: Option<&LabelColumn>,
     reading: Reading,
-) -> Result<Contents, Fault> {
+) -> Result<Contents, RowFault> {
     let (mut rows, mut notes) = (Rows::new(reader)?, Vec::new());
     let names = header(&mut rows, &mut notes)?;
-    let layout = Layout::of(&names, &rows.cells(), label, reading)?;
+    let layout = ColumnLayout::of(&names, &rows.cells(), label, reading)?;
 
     let (mut pixels, mut labels, mut empty_rows) = (Pixels::default(), Vec::new(), Vec::new());
     // The first and last columns, while it is open which of them is the label.

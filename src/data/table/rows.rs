@@ -105,8 +105,8 @@ impl<'a> Rows<'a> {
         Err(format!("row {} has {} values, but the first row has {width}", self.line(), self.width))
     }
 
-    pub fn cells(&self) -> Vec<Cell> {
-        let cell = |column| Cell { text: self.text(column), number: self.number(column).ok() };
+    pub fn cells(&self) -> Vec<CellValue> {
+        let cell = |column| CellValue { text: self.text(column), number: self.number(column).ok() };
         (0..self.width).map(cell).collect()
     }
 
@@ -135,7 +135,7 @@ impl<'a> Rows<'a> {
     }
 }
 
-pub struct Cell {
+pub struct CellValue {
     pub text: String,
     pub number: Option<f64>,
 }

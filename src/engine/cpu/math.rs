@@ -1,19 +1,9 @@
 //! Activations and the softmax, in SIMD and to the precision of f32. NaN stays NaN throughout.
 
 use super::matrix::{LANES, Matrix, PANEL, Row};
+use crate::engine::ImageScore;
 use crate::model::Activation;
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
-
-/// How the network did on one image.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Outcome {
-    pub loss: f32,
-    /// The probability of the predicted class.
-    pub probability: f32,
-    /// The network's largest output.
-    pub predicted: u8,
-    pub correct: bool,
-}
 
 /// `exp` takes arguments within ±this. Smaller results count for nothing in any sum, and their
 /// products would be denormal, which is slow.
@@ -108,7 +98,7 @@ pub fn cross_entropy(
     logits: &mut Matrix,
     width: usize,
     classes: &[usize],
-    outcomes: &mut [Outcome],
+    scores: &mut [ImageScore],
     share: Option<f32>,
 ) {
     let (rows, vectors) = (logits.rows(), width.div_ceil(LANES));
@@ -121,7 +111,7 @@ pub fn cross_entropy(
         let (zero, lowest) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, f32::NEG_INFINITY));
         let in_last_vector = lanes.simd_lt((width - (vectors - 1) * LANES) as f32);
         // Three short loops, so that the processor overlaps the rows' long chains of latency.
-        for (row, (outcome, &class)) in outcomes.iter_mut().zip(classes).enumerate() {
+        for (row, (score, &class)) in scores.iter_mut().zip(classes).enumerate() {
             let (mut top, mut best) = (f32::NEG_INFINITY, 0);
             for vector in 0..vectors {
                 let (cell, part) = place(row, vector);
@@ -136,11 +126,11 @@ pub fn cross_entropy(
                 }
             }
             // `loss` holds the largest logit until the next loop.
-            *outcome = Outcome { loss: top, probability: 0.0, predicted: best as u8, correct: best == class };
+            *score = ImageScore { loss: top, probability: 0.0, predicted: best as u8, correct: best == class };
         }
-        for (row, (outcome, &class)) in outcomes.iter_mut().zip(classes).enumerate() {
-            let top = outcome.loss;
-            outcome.loss = top - cells[class / PANEL * rows + row].0[class % PANEL];
+        for (row, (score, &class)) in scores.iter_mut().zip(classes).enumerate() {
+            let top = score.loss;
+            score.loss = top - cells[class / PANEL * rows + row].0[class % PANEL];
             let mut sum = zero;
             for vector in 0..vectors {
                 let (cell, part) = place(row, vector);
@@ -149,21 +139,21 @@ pub fn cross_entropy(
                 cells[cell].set(part, weight);
                 sum += weight;
             }
-            outcome.probability = 1.0 / sum.reduce_sum();
+            score.probability = 1.0 / sum.reduce_sum();
         }
         if let Some(share) = share {
-            for (row, (outcome, &class)) in outcomes.iter().zip(classes).enumerate() {
+            for (row, (score, &class)) in scores.iter().zip(classes).enumerate() {
                 for vector in 0..vectors {
                     let (cell, part) = place(row, vector);
-                    let probability = cells[cell].get(simd, part) * outcome.probability;
+                    let probability = cells[cell].get(simd, part) * score.probability;
                     let is_class = lanes.simd_eq(class as f32 - (vector * LANES) as f32);
                     cells[cell].set(part, is_class.select(probability - 1.0, probability) * share);
                 }
             }
         }
     });
-    for outcome in outcomes {
-        outcome.loss -= outcome.probability.ln();
+    for score in scores {
+        score.loss -= score.probability.ln();
     }
 }
 
@@ -177,8 +167,8 @@ mod tests {
         for (activation, exact) in
             [(Activation::Tanh, f64::tanh as fn(f64) -> f64), (Activation::Sigmoid, sigmoid)]
         {
-            for step in -4000..=4000 {
-                let x = (f64::from(step) / 1100.0).powi(3) as f32;
+            for batch in -4000..=4000 {
+                let x = (f64::from(batch) / 1100.0).powi(3) as f32;
                 let mut rows = [Row([x; PANEL])];
                 activate(Level::new(), &mut rows, 1, 1.0, &Row::default(), Some(activation));
                 let (found, exact) = (f64::from(rows[0].0[0]), exact(x.into()));

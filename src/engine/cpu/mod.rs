@@ -6,35 +6,34 @@
 //! do not depend on how the work is cut, nor on the number of threads.
 
 mod bands;
+mod batch;
 mod dense;
-mod lit;
 mod math;
 mod matrix;
+mod nonzero;
 mod samples;
-mod seat;
+mod slot;
 mod sparse;
-mod step;
 mod threads;
 mod transpose;
 mod waiting;
 mod weights;
 
-pub use math::Outcome;
 pub use threads::spread;
 
-use super::cohort::Totals;
-use super::gradients::{Gradient, Gradients, pieces};
+use super::gradients::{Gradients, ImageScore, pieces};
 use crate::data::Data;
 use crate::error::Result;
-use crate::model::{Network, bias_of};
+use crate::model::{Mlp, Network};
 use crate::random::Dropout;
-use bands::{Tile, bands};
+use bands::{BandSums, bands};
+use batch::Batch;
+use burn::tensor::Tensor;
 use fearless_simd::Level;
 use gradrace_optim::flex::Floats;
 use matrix::LANES;
 use samples::Chunk;
 use std::ops::Range;
-use step::Step;
 use threads::each;
 use weights::Block;
 
@@ -43,66 +42,45 @@ const CHUNK_ROWS: Range<usize> = 32..256;
 
 pub struct CpuEngine {
     data: Data,
+    mlp: Mlp,
     level: Level,
     order: Vec<usize>,
-    outcomes: Vec<Outcome>,
-    tiles: [Vec<Tile>; 2],
+    scores: Vec<ImageScore>,
+    band_sums: [Vec<BandSums>; 2],
     chunks: Vec<Chunk>,
     blocks: Vec<Block>,
-    /// Each layer's last gradient, whose memory is reused once the optimizer has let go of it.
-    gradients: Vec<[Floats; 2]>,
-    widths: Vec<usize>,
+    /// Each parameter's last gradient, whose memory is reused once the optimizer has let go of it.
+    gradients: Vec<Floats>,
 }
 
 impl CpuEngine {
-    pub fn new(data: Data) -> Self {
-        Self::with_level(data, Level::new())
+    pub fn new(data: Data, mlp: Mlp) -> Self {
+        Self::with_level(data, mlp, Level::new())
     }
 
     /// With a chosen instruction set in place of the best that this processor has.
-    pub fn with_level(data: Data, level: Level) -> Self {
-        let (order, outcomes, tiles, chunks, blocks, gradients, widths) = Default::default();
-        Self { data, level, order, outcomes, tiles, chunks, blocks, gradients, widths }
+    pub fn with_level(data: Data, mlp: Mlp, level: Level) -> Self {
+        let (order, scores, band_sums, chunks, blocks, gradients) = Default::default();
+        Self { data, mlp, level, order, scores, band_sums, chunks, blocks, gradients }
     }
 
-    /// One for each position of the order.
-    pub fn outcomes(&self) -> &[Outcome] {
-        &self.outcomes
-    }
-
-    fn run(
-        &mut self,
-        network: Network,
-        positions: Range<usize>,
-        learn: bool,
-        dropout: Option<Dropout>,
-    ) {
-        let threads = rayon::current_num_threads();
-        let widths = network.widths();
-        if widths != self.widths {
-            self.blocks.clear();
-            self.widths = widths;
-        }
+    /// With a `mask_key` it trains, and without one it only scores.
+    fn run(&mut self, network: &Network, positions: Range<usize>, mask_key: Option<u32>) {
+        let (threads, learn) = (rayon::current_num_threads(), mask_key.is_some());
         if learn && self.blocks.is_empty() {
-            self.blocks = Block::cover(&self.widths, threads);
-            let zeros = |shape: &[usize]| Floats::zeros(shape.to_vec().into());
-            self.gradients =
-                self.widths.windows(2).map(|shape| [zeros(shape), zeros(&shape[1..])]).collect();
+            self.blocks = Block::cover(&self.mlp.widths, threads);
+            self.gradients = network.tensors().map(|own| Floats::zeros(own.shape())).collect();
         }
-        let parameters: Vec<_> = network
-            .layers
-            .iter()
-            .map(|layer| [Floats::of(layer.weight.val()), Floats::of(bias_of(layer))])
-            .collect();
-        let step = Step {
+        let parameters = Vec::from_iter(network.tensors().map(Floats::of));
+        let batch = Batch {
             level: self.level,
             data: &self.data,
-            activation: network.activation,
-            widths: &self.widths,
-            weights: parameters.iter().map(|[weight, _]| weight.values()).collect(),
-            biases: parameters.iter().map(|[_, bias]| bias.values()).collect(),
+            activation: self.mlp.activation,
+            widths: &self.mlp.widths,
+            weights: parameters.iter().step_by(2).map(Floats::values).collect(),
+            biases: parameters[1..].iter().step_by(2).map(Floats::values).collect(),
             share: learn.then(|| 1.0 / positions.len() as f32),
-            dropout,
+            dropout: mask_key.and_then(|key| Dropout::new(self.mlp.dropout, key)),
         };
 
         let rows = positions
@@ -115,37 +93,48 @@ impl CpuEngine {
             let (images, count) = (&self.order[slab.clone()], slab.len().div_ceil(rows));
             if self.chunks.len() < count {
                 self.chunks.resize_with(count, Chunk::default);
-                self.tiles.iter_mut().for_each(|tiles| tiles.resize_with(count, Tile::default));
+                self.band_sums
+                    .iter_mut()
+                    .for_each(|band_sums| band_sums.resize_with(count, BandSums::default));
             }
 
             // The bands take turns, so that a thread's share lies in one of them.
-            let [top, bottom] = &mut self.tiles;
+            let [top, bottom] = &mut self.band_sums;
             let mut tasks = Vec::with_capacity(2 * count);
             for ((top, bottom), part) in top.iter_mut().zip(bottom).zip(pieces(slab.clone(), rows))
             {
-                let tiles = [top, bottom].into_iter().zip(bands(self.widths[0]));
-                tasks.extend(tiles.map(|(tile, band)| (tile, band, part.clone())));
+                let band_sums = [top, bottom].into_iter().zip(bands(self.mlp.widths[0]));
+                tasks.extend(band_sums.map(|(sums, band)| (sums, band, part.clone())));
             }
-            each(&mut tasks, |(tile, band, part)| {
-                tile.run(&step, band, &self.order[part.start..], part.len())
+            each(&mut tasks, |(sums, band, part)| {
+                sums.run(&batch, band, &self.order[part.start..], part.len())
             });
 
-            let tiles = self.tiles.each_ref().map(|tiles| &tiles[..count]);
-            let parts = images.chunks(rows).zip(self.outcomes[slab.clone()].chunks_mut(rows));
+            let band_sums = self.band_sums.each_ref().map(|band_sums| &band_sums[..count]);
+            let parts = images.chunks(rows).zip(self.scores[slab.clone()].chunks_mut(rows));
             let mut tasks: Vec<_> = self.chunks.iter_mut().zip(parts).enumerate().collect();
-            each(&mut tasks, |(index, (chunk, (images, outcomes)))| {
+            each(&mut tasks, |(index, (chunk, (images, scores)))| {
                 let place = slab.start - positions.start + *index * rows;
-                chunk.run(&step, images, place, tiles.map(|tiles| &tiles[*index]), outcomes);
+                chunk.run(
+                    &batch,
+                    images,
+                    place,
+                    band_sums.map(|band_sums| &band_sums[*index]),
+                    scores,
+                );
             });
 
             if learn {
                 let chunks = &self.chunks[..count];
-                let mut tasks =
-                    Block::with_outputs(&mut self.blocks, &mut self.gradients, &self.widths);
+                let mut tasks = Block::with_outputs(
+                    &mut self.blocks,
+                    self.gradients.as_chunks_mut().0,
+                    &self.mlp.widths,
+                );
                 each(&mut tasks, |(block, output)| {
-                    block.add(&step, chunks, tiles, slab.start == positions.start);
+                    block.add(&batch, chunks, band_sums, slab.start == positions.start);
                     if slab.end == positions.end {
-                        block.write(&step, output);
+                        block.write(&batch, output);
                     }
                 });
             }
@@ -155,35 +144,20 @@ impl CpuEngine {
 
 impl Gradients for CpuEngine {
     fn begin(&mut self, order: Vec<usize>) {
-        self.outcomes.resize(order.len(), Outcome::default());
+        self.scores.resize(order.len(), ImageScore::default());
         self.order = order;
     }
 
-    fn gradients(
-        &mut self,
-        network: Network,
-        batch: Range<usize>,
-        dropout: Option<Dropout>,
-    ) -> Vec<Gradient> {
-        self.run(network, batch, true, dropout);
-        let wrap = |[weight, bias]: &[Floats; 2]| Gradient {
-            weight: weight.clone().into_tensor(),
-            bias: bias.clone().into_tensor(),
-        };
-        self.gradients.iter().map(wrap).collect()
+    fn gradients(&mut self, network: &Network, batch: Range<usize>, key: u32) -> Vec<Tensor<2>> {
+        self.run(network, batch, Some(key));
+        self.gradients.iter().cloned().map(Floats::into_tensor).collect()
     }
 
-    fn score(&mut self, network: Network, positions: Range<usize>) {
-        self.run(network, positions, false, None);
+    fn score(&mut self, network: &Network, positions: Range<usize>) {
+        self.run(network, positions, None);
     }
 
-    fn totals(&mut self, parts: &[Range<usize>]) -> Result<Vec<Totals>> {
-        let sum = |part: &Range<usize>| {
-            self.outcomes[part.clone()].iter().fold(Totals::default(), |sum, outcome| Totals {
-                loss: sum.loss + f64::from(outcome.loss),
-                correct: sum.correct + usize::from(outcome.correct),
-            })
-        };
-        Ok(parts.iter().map(sum).collect())
+    fn scores(&mut self) -> Result<&[ImageScore]> {
+        Ok(&self.scores)
     }
 }

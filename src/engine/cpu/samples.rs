@@ -1,11 +1,12 @@
 //! The second phase of a step: a chunk of images through the rest of the network, and its deltas back.
 
-use super::bands::Tile;
+use super::bands::BandSums;
+use super::batch::Batch;
 use super::dense;
-use super::math::{self, Outcome};
+use super::math;
 use super::matrix::{Matrix, PANEL, Row, pack, panels};
-use super::step::Step;
 use super::transpose::pack_transposed;
+use crate::engine::ImageScore;
 use fearless_simd::dispatch;
 
 /// One task's working memory, and what the third phase reads.
@@ -26,69 +27,71 @@ impl Chunk {
     /// Scores `images`, which start at `place` in their batch. When training it also finds the deltas.
     pub fn run(
         &mut self,
-        step: &Step,
+        batch: &Batch,
         images: &[usize],
         place: usize,
-        tiles: [&Tile; 2],
-        outcomes: &mut [Outcome],
+        band_sums: [&BandSums; 2],
+        scores: &mut [ImageScore],
     ) {
-        let last = step.weights.len() - 1;
+        let last = batch.weights.len() - 1;
         self.outputs.resize_with(last + 1, Matrix::default);
         self.deltas.resize_with(last + 1, Matrix::default);
         self.table.resize(PANEL, Row::default());
         self.classes.clear();
-        self.classes.extend(images.iter().map(|&image| step.data.class_of(image)));
+        self.classes.extend(images.iter().map(|&image| batch.data.class_of(image)));
 
-        self.first_layer(step, tiles);
+        self.first_layer(batch, band_sums);
         for layer in 1..=last {
-            drop_some(step, &mut self.outputs[layer - 1], layer - 1, place);
-            self.dense_layer(step, layer);
+            drop_some(batch, &mut self.outputs[layer - 1], layer - 1, place);
+            self.dense_layer(batch, layer);
         }
         // The logits turn into their own deltas.
         std::mem::swap(&mut self.outputs[last], &mut self.deltas[last]);
         math::cross_entropy(
-            step.level,
+            batch.level,
             &mut self.deltas[last],
-            step.widths[last + 1],
+            batch.widths[last + 1],
             &self.classes,
-            outcomes,
-            step.share,
+            scores,
+            batch.share,
         );
-        if step.share.is_some() {
+        if batch.share.is_some() {
             for layer in (1..=last).rev() {
-                self.back_through(step, layer);
-                drop_some(step, &mut self.deltas[layer - 1], layer - 1, place);
+                self.back_through(batch, layer);
+                drop_some(batch, &mut self.deltas[layer - 1], layer - 1, place);
             }
         }
     }
 
-    fn first_layer(&mut self, step: &Step, [top, bottom]: [&Tile; 2]) {
-        let (output, width) = (&mut self.outputs[0], step.widths[1]);
+    fn first_layer(&mut self, batch: &Batch, [top, bottom]: [&BandSums; 2]) {
+        let (output, width) = (&mut self.outputs[0], batch.widths[1]);
         output.reshape(top.sums.rows(), width);
-        dispatch!(step.level, simd => for ((sum, top), bottom) in output.cells.iter_mut().zip(&top.sums.cells).zip(&bottom.sums.cells) {
+        dispatch!(batch.level, simd => for ((sum, top), bottom) in output.cells.iter_mut().zip(&top.sums.cells).zip(&bottom.sums.cells) {
             *sum = *top;
             sum.add(simd, bottom);
         });
-        let (scale, shift) = step.data.normalization.scale_and_shift();
+        let (scale, shift) = batch.data.normalization.scale_and_shift();
         for (panel, columns) in panels(width) {
-            let (mut offset, column_sums) =
-                (Row::default(), [top, bottom].map(|tile| &tile.column_sums[panel].0));
-            for (at, bias) in step.biases[0][columns.clone()].iter().enumerate() {
+            let (mut offset, column_sums) = (
+                Row::default(),
+                [top, bottom].map(|sums_of_band| &sums_of_band.column_sums[panel].0),
+            );
+            for (at, bias) in batch.biases[0][columns.clone()].iter().enumerate() {
                 offset.0[at] = shift * (column_sums[0][at] + column_sums[1][at]) + bias;
             }
             math::activate(
-                step.level,
+                batch.level,
                 output.panel_mut(panel),
                 columns.len(),
                 scale,
                 &offset,
-                step.activation_after(0),
+                batch.activation_after(0),
             );
         }
     }
 
-    fn dense_layer(&mut self, step: &Step, layer: usize) {
-        let (inputs, width) = (step.widths[layer], step.widths[layer + 1]);
+    fn dense_layer(&mut self, batch: &Batch, layer: usize) {
+        let (inputs, width) = (batch.widths[layer], batch.widths[layer + 1]);
         let (before, after) = self.outputs.split_at_mut(layer);
         let (input, output) = (&before[layer - 1], &mut after[0]);
         output.reshape(input.rows(), width);
@@ -96,14 +99,14 @@ impl Chunk {
             for (input_panel, units) in panels(inputs) {
                 let table = &mut self.table[..units.len()];
                 pack(
-                    step.level,
+                    batch.level,
                     table,
-                    &step.weights[layer][units.start * width..],
+                    &batch.weights[layer][units.start * width..],
                     width,
                     columns.clone(),
                 );
                 dense::multiply_add::<false>(
-                    step.level,
+                    batch.level,
                     output.panel_mut(panel),
                     input.panel(input_panel),
                     table,
@@ -112,21 +115,21 @@ impl Chunk {
                 );
             }
             let mut bias = Row::default();
-            bias.fill_from(&step.biases[layer][columns.clone()], columns.len());
+            bias.fill_from(&batch.biases[layer][columns.clone()], columns.len());
             math::activate(
-                step.level,
+                batch.level,
                 output.panel_mut(panel),
                 columns.len(),
                 1.0,
                 &bias,
-                step.activation_after(layer),
+                batch.activation_after(layer),
             );
         }
     }
 
     /// The deltas of the layer before `layer`.
-    fn back_through(&mut self, step: &Step, layer: usize) {
-        let (inputs, width) = (step.widths[layer], step.widths[layer + 1]);
+    fn back_through(&mut self, batch: &Batch, layer: usize) {
+        let (inputs, width) = (batch.widths[layer], batch.widths[layer + 1]);
         let (before, after) = self.deltas.split_at_mut(layer);
         let (earlier, later) = (&mut before[layer - 1], &after[0]);
         earlier.reshape(later.rows(), inputs);
@@ -134,15 +137,15 @@ impl Chunk {
             let deltas = earlier.panel_mut(input_panel);
             for (panel, columns) in panels(width) {
                 pack_transposed(
-                    step.level,
+                    batch.level,
                     &mut self.table,
-                    step.weights[layer],
+                    batch.weights[layer],
                     width,
                     units.clone(),
                     columns.clone(),
                 );
                 dense::multiply_add::<false>(
-                    step.level,
+                    batch.level,
                     deltas,
                     later.panel(panel),
                     &self.table[..columns.len()],
@@ -151,21 +154,21 @@ impl Chunk {
                 );
             }
             math::through_activation(
-                step.level,
+                batch.level,
                 deltas,
                 self.outputs[layer - 1].panel(input_panel),
-                step.activation,
-                step.dropout.map_or(1.0, |dropout| dropout.kept),
+                batch.activation,
+                batch.dropout.map_or(1.0, |dropout| dropout.kept),
             );
         }
     }
 }
 
 /// Multiplies hidden `layer`'s outputs or deltas by the step's masks, if it has any.
-fn drop_some(step: &Step, matrix: &mut Matrix, layer: usize, place: usize) {
-    let Some(dropout) = step.dropout else { return };
-    for (panel, units) in panels(step.widths[layer + 1]) {
-        dispatch!(step.level, _simd => for (row, image) in matrix.panel_mut(panel).iter_mut().zip(place..) {
+fn drop_some(batch: &Batch, matrix: &mut Matrix, layer: usize, place: usize) {
+    let Some(dropout) = batch.dropout else { return };
+    for (panel, units) in panels(batch.widths[layer + 1]) {
+        dispatch!(batch.level, _simd => for (row, image) in matrix.panel_mut(panel).iter_mut().zip(place..) {
             let mask = dropout.mask(layer, image);
             for column in 0..PANEL {
                 row.0[column] *= mask(units.start + column);

@@ -1,4 +1,4 @@
-//! The first layer's products, over the lit quads only.
+//! The first layer's products, over the nonzero quads only.
 //!
 //! The input is `x = scale·p + shift`, and most bytes `p` are zero, so
 //! `x·W = scale·(p·W) + shift·colsum(W)` and `xᵀ·δ = scale·(pᵀ·δ) + shift·colsum(δ)`.
@@ -6,8 +6,8 @@
 //! row of each image that lights it. Narrow registers hold two whole rows, so there they take each
 //! pair of pixels apart, which also passes over a fifth more of the blank ones.
 
-use super::lit::{Lit, QUAD};
 use super::matrix::{LANES, PANEL, Row, has_wide_registers, padded};
+use super::nonzero::{NonzeroMask, QUAD};
 use fearless_simd::{Level, dispatch, f32x4, f32x16, i32x16, prelude::*, u8x64, u32x16};
 use std::array::from_fn;
 use std::ops::Range;
@@ -15,7 +15,7 @@ use std::ops::Range;
 /// `sums[image] += p·W` and `column_sums += colsum(W)` for one panel. `weights` starts at the first
 /// quad's row, and ends with the last pixel's.
 pub struct Forward<'a> {
-    pub lit: &'a Lit,
+    pub nonzero: &'a NonzeroMask,
     pub weights: &'a [f32],
     pub stride: usize,
     pub columns: Range<usize>,
@@ -25,7 +25,7 @@ pub struct Forward<'a> {
 
 /// `sums[pixel] += pᵀ·δ` for one panel, from `first_quad` on. If `fresh`, they start from zero.
 pub struct Backward<'a> {
-    pub lit: &'a Lit,
+    pub nonzero: &'a NonzeroMask,
     pub first_quad: usize,
     pub deltas: &'a [Row],
     pub width: usize,
@@ -41,7 +41,7 @@ pub trait Product: Sized {
 
     fn quads(&self) -> usize;
 
-    /// One [`Block`] of `quad`, from vector `first` on.
+    /// One [`RegisterBlock`] of `quad`, from vector `first` on.
     fn block<S: Simd, const VECTORS: usize, const TAIL: usize, const FROM: usize, const TO: usize>(
         &mut self,
         simd: S,
@@ -110,7 +110,7 @@ impl Product for Forward<'_> {
     }
 
     fn quads(&self) -> usize {
-        self.lit.quads()
+        self.nonzero.quads()
     }
 
     #[inline(always)]
@@ -136,8 +136,8 @@ impl Product for Forward<'_> {
                 spare.each_ref().map(|row| &row[..])
             }
         };
-        let weights = Block::<S, VECTORS, TAIL, FROM, TO>::load(simd, first, rows);
-        self.lit.each(
+        let weights = RegisterBlock::<S, VECTORS, TAIL, FROM, TO>::load(simd, first, rows);
+        self.nonzero.each(
             quad,
             FROM..TO,
             #[inline(always)]
@@ -181,12 +181,12 @@ impl Product for Backward<'_> {
     ) {
         let (rows, deltas) = (&mut self.sums.as_chunks_mut::<QUAD>().0[quad], self.deltas);
         let start = if self.fresh { &[Row([0.0; PANEL]); QUAD] } else { &*rows };
-        let mut sums = Block::<S, VECTORS, TAIL, FROM, TO>::load(
+        let mut sums = RegisterBlock::<S, VECTORS, TAIL, FROM, TO>::load(
             simd,
             first,
             from_fn(|pixel| &start[pixel].0[..]),
         );
-        self.lit.each(
+        self.nonzero.each(
             self.first_quad + quad,
             FROM..TO,
             #[inline(always)]
@@ -198,7 +198,13 @@ impl Product for Backward<'_> {
 
 /// What stays in registers: the rows `FROM..TO` of a quad, `VECTORS` vectors wide and up to `TAIL`
 /// columns more, which is 0, 2 or 4.
-struct Block<S: Simd, const VECTORS: usize, const TAIL: usize, const FROM: usize, const TO: usize> {
+struct RegisterBlock<
+    S: Simd,
+    const VECTORS: usize,
+    const TAIL: usize,
+    const FROM: usize,
+    const TO: usize,
+> {
     first: usize,
     rows: [[f32x16<S>; VECTORS]; QUAD],
     /// [column][pixel]. Up to four last columns, such as those of 50, share one vector.
@@ -207,7 +213,7 @@ struct Block<S: Simd, const VECTORS: usize, const TAIL: usize, const FROM: usize
 
 #[expect(clippy::needless_range_loop, reason = "the indices are the formula's")]
 impl<S: Simd, const VECTORS: usize, const TAIL: usize, const FROM: usize, const TO: usize>
-    Block<S, VECTORS, TAIL, FROM, TO>
+    RegisterBlock<S, VECTORS, TAIL, FROM, TO>
 {
     #[inline(always)]
     fn load(simd: S, first: usize, source: [&[f32]; QUAD]) -> Self {

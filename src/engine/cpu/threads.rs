@@ -4,12 +4,12 @@
 //! core has fallen asleep. Here a helper stays with one caller, watching a single cache line, and
 //! always gets the same share of the tasks, so that their data stays in its cache.
 
-use super::seat::{Seat, fork_and_join};
-use std::any::Any;
+use super::slot::{WorkerSlot, fork_and_join};
+
 use std::cell::RefCell;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
 
 /// Runs `work` on every task, shared out as [`spread`] does.
 pub fn each<T: Send>(tasks: &mut [T], work: impl Fn(&mut T) + Sync) {
@@ -24,31 +24,22 @@ pub fn spread(count: usize, work: &(dyn Fn(usize) + Sync)) {
     if threads < 2 {
         return (0..count).for_each(work);
     }
-    let panic = &Mutex::new(None::<Box<dyn Any + Send>>);
-    let panicked = || panic.lock().unwrap_or_else(PoisonError::into_inner);
-    let job = move |thread: usize| {
-        let share = || (thread..count).step_by(threads).for_each(work);
-        if let Err(cause) = catch_unwind(AssertUnwindSafe(share)) {
-            *panicked() = Some(cause);
-        }
-    };
-    thread_local!(static SEATS: RefCell<Vec<Arc<Seat>>> = RefCell::default());
-    // Taken out, so that a task which forks in its turn gets seats of its own.
-    let mut seats = SEATS.take();
-    seats.resize_with(seats.len().max(threads - 1), Arc::default);
-    fork_and_join(&seats[..threads - 1], &job, |seat, thread| {
-        rayon::spawn(move || seat.serve(thread))
+    let job = |thread: usize| (thread..count).step_by(threads).for_each(work);
+    thread_local!(static SLOTS: RefCell<Vec<Arc<WorkerSlot>>> = RefCell::default());
+    // Taken out, so that a task which forks in its turn gets slots of its own.
+    let mut slots = SLOTS.take();
+    slots.resize_with(slots.len().max(threads - 1), Arc::default);
+    fork_and_join(&slots[..threads - 1], &job, |slot, thread| {
+        rayon::spawn(move || slot.serve(thread))
     });
-    SEATS.set(seats);
-    if let Some(cause) = panicked().take() {
-        resume_unwind(cause);
-    }
+    SLOTS.set(slots);
 }
 
 #[cfg(test)]
 mod tests {
     use super::super::waiting::PATIENCE;
     use super::*;
+    use std::panic::{AssertUnwindSafe, catch_unwind};
 
     fn pool(threads: usize) -> rayon::ThreadPool {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap()
@@ -71,7 +62,7 @@ mod tests {
     #[test]
     fn a_helpers_panic_reaches_the_caller_after_the_other_tasks_end() {
         let (started, mut tasks) = (std::sync::Barrier::new(2), [(0, false), (1, false)]);
-        let outcome = pool(2).install(|| {
+        let score = pool(2).install(|| {
             catch_unwind(AssertUnwindSafe(|| {
                 each(&mut tasks, |(number, ended)| {
                     started.wait();
@@ -80,7 +71,7 @@ mod tests {
                 })
             }))
         });
-        assert!(outcome.is_err());
+        assert!(score.is_err());
         assert_eq!(tasks, [(0, true), (1, false)]);
     }
 }

@@ -1,12 +1,12 @@
 //! The third phase of a step: the gradient of a block of weights, summed over the batch.
 
-use super::bands::{Tile, bands};
+use super::bands::{BandSums, bands};
+use super::batch::Batch;
 use super::dense;
-use super::lit::QUAD;
 use super::matrix::{LANES, Matrix, PANEL, Row, add_rows, panels};
+use super::nonzero::QUAD;
 use super::samples::Chunk;
 use super::sparse::{Backward, Product};
-use super::step::Step;
 use crate::engine::gradients::pieces;
 use fearless_simd::{dispatch, prelude::*};
 use gradrace_optim::flex::Floats;
@@ -26,7 +26,7 @@ pub struct Block {
 }
 
 /// Where a block's results go. A layer's first block also gives the bias.
-pub struct Output<'a> {
+pub struct GradientSlice<'a> {
     weight: &'a mut [f32],
     bias: Option<&'a mut [f32]>,
 }
@@ -56,7 +56,7 @@ impl Block {
         blocks: &'a mut [Self],
         gradients: &'a mut [[Floats; 2]],
         widths: &[usize],
-    ) -> Vec<(&'a mut Self, Output<'a>)> {
+    ) -> Vec<(&'a mut Self, GradientSlice<'a>)> {
         let mut tasks = Vec::with_capacity(blocks.len());
         let layers = blocks.chunk_by_mut(|a, b| a.layer == b.layer);
         for ((blocks, [weight, bias]), width) in layers.zip(gradients).zip(&widths[1..]) {
@@ -65,7 +65,7 @@ impl Block {
                 let weight = rest
                     .split_off_mut(..block.inputs.len() * width)
                     .expect("the blocks cover the layer");
-                tasks.push((block, Output { weight, bias: bias.take() }));
+                tasks.push((block, GradientSlice { weight, bias: bias.take() }));
             }
         }
         // The first layer's bands take turns, as in the first phase.
@@ -78,8 +78,14 @@ impl Block {
     }
 
     /// Adds the images of `chunks` to the sums, which start again if `first`.
-    pub fn add(&mut self, step: &Step, chunks: &[Chunk], tiles: [&[Tile]; 2], first: bool) {
-        let width = step.widths[self.layer + 1];
+    pub fn add(
+        &mut self,
+        batch: &Batch,
+        chunks: &[Chunk],
+        band_sums: [&[BandSums]; 2],
+        first: bool,
+    ) {
+        let width = batch.widths[self.layer + 1];
         if first {
             let unit = if self.layer == 0 { QUAD } else { 1 };
             self.sums.reshape(self.inputs.len().next_multiple_of(unit), width);
@@ -90,25 +96,25 @@ impl Block {
             let sums = self.sums.panel_mut(panel);
             for (index, chunk) in chunks.iter().enumerate() {
                 let (deltas, fresh) = (chunk.deltas[self.layer].panel(panel), first && index == 0);
-                add_rows(step.level, &mut self.delta_sums[panel], deltas);
+                add_rows(batch.level, &mut self.delta_sums[panel], deltas);
                 if self.layer == 0 {
-                    let bands = bands(step.widths[0]);
+                    let bands = bands(batch.widths[0]);
                     let band = usize::from(self.inputs.start >= bands[0].end);
                     Backward {
-                        lit: &tiles[band][index].lit,
+                        nonzero: &band_sums[band][index].nonzero,
                         first_quad: (self.inputs.start - bands[band].start) / QUAD,
                         deltas,
                         width: columns.len(),
                         sums,
                         fresh,
                     }
-                    .run(step.level);
+                    .run(batch.level);
                     continue;
                 }
                 for (sums, input_panel) in sums.chunks_mut(PANEL).zip(self.inputs.start / PANEL..) {
                     let inputs = chunk.outputs[self.layer - 1].panel(input_panel);
                     dense::multiply_add::<true>(
-                        step.level,
+                        batch.level,
                         sums,
                         inputs,
                         deltas,
@@ -120,15 +126,15 @@ impl Block {
         }
     }
 
-    pub fn write(&self, step: &Step, output: &mut Output) {
-        let width = step.widths[self.layer + 1];
+    pub fn write(&self, batch: &Batch, output: &mut GradientSlice) {
+        let width = batch.widths[self.layer + 1];
         let (scale, shift) =
-            if self.layer == 0 { step.data.normalization.scale_and_shift() } else { (1.0, 0.0) };
+            if self.layer == 0 { batch.data.normalization.scale_and_shift() } else { (1.0, 0.0) };
         // A row's last panel spills into the next row, so the panels go from right to left and the
         // first one mends what the last has spilt.
         for (panel, columns) in panels(width).collect::<Vec<_>>().into_iter().rev() {
             let sums = &self.sums.panel(panel)[..self.inputs.len()];
-            dispatch!(step.level, simd => {
+            dispatch!(batch.level, simd => {
                 let (delta_sums, weight) = (self.delta_sums[panel], &mut *output.weight);
                 for (row, sums) in sums.iter().enumerate() {
                     let mut values = Row::default();

@@ -1,15 +1,16 @@
 //! A cohort on the device. The host replays the recording, and keeps ahead of the device.
 
 use super::arena::{download, upload};
-use super::card::Card;
-use super::kind::Kind;
+use super::context::GpuContext;
+use super::kind::RuleKind;
 use super::launch::{Arguments, IN_FLIGHT, MAX_LAUNCHES, Moment, Player};
 use super::memory::{Map, QUAD};
 use super::recording::Recording;
-use super::run::{Run, steps_of};
-use super::table::Table;
+use super::run::{GpuRun, steps_of};
+use super::table::ControlTable;
 use crate::data::Data;
-use crate::engine::{Cohort, Course, Layout, Member, Report, Snapshot, is_traced};
+use crate::engine::epoch::is_traced;
+use crate::engine::{Cohort, Layout, Member, Report, Snapshot, TrainConfig};
 use crate::error::{DeviceError, Result};
 use crate::random::Dropout;
 use burn::tensor::wgpu::wgpu::{Buffer, BufferUsages};
@@ -18,17 +19,17 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub struct GpuCohort {
-    card: Arc<Card>,
-    course: Course,
+    context: Arc<GpuContext>,
+    config: TrainConfig,
     map: Map,
-    kinds: Vec<Kind>,
+    kinds: Vec<RuleKind>,
     /// In the device's order, where each kind's are together.
-    runs: Vec<Run>,
+    runs: Vec<GpuRun>,
     /// For each member.
     run_of: Vec<usize>,
     recording: Recording,
     player: Player,
-    table: Table,
+    table: ControlTable,
     arena: Buffer,
     work: Buffer,
     results: Buffer,
@@ -43,32 +44,33 @@ pub struct GpuCohort {
 impl GpuCohort {
     /// `kinds` are those of the members, which fit in the device's buffers.
     pub fn new(
-        card: Arc<Card>,
+        context: Arc<GpuContext>,
         data: &Data,
-        course: &Course,
+        config: &TrainConfig,
         layout: &Layout,
-        kinds: Vec<Kind>,
+        kinds: Vec<RuleKind>,
         members: &[Member],
     ) -> Result<Self> {
-        let runs = members.iter().map(|member| Run::new(member, &kinds, course));
+        let runs = members.iter().map(|member| GpuRun::new(member, &kinds, config));
         let mut runs = Vec::from_iter(runs.enumerate());
         runs.sort_by_key(|(_, run)| run.kind);
-        let (member_of, runs): (Vec<usize>, Vec<Run>) = runs.into_iter().unzip();
+        let (member_of, runs): (Vec<usize>, Vec<GpuRun>) = runs.into_iter().unzip();
         let mut run_of = Vec::from_iter(0..runs.len());
         run_of.sort_by_key(|&run| member_of[run]);
         let members: Vec<&Member> = member_of.iter().map(|&member| &members[member]).collect();
 
-        let (map, bytes) = (Map::new(course, layout, &kinds), QUAD * runs.len());
-        let (arena, work) =
-            (card.storage(bytes * map.arena)?, card.storage(bytes * (map.work + map.results))?);
-        let results = card.buffer(bytes * map.results, BufferUsages::MAP_READ)?;
-        let table = Table::new(&card, data, course, &kinds, &members)?;
-        let starts =
-            members.iter().zip(&runs).map(|(member, run)| (&member.start, &kinds[run.kind]));
-        upload(&card, &map, &arena, &Vec::from_iter(starts))?;
+        let (map, bytes) = (Map::new(config, layout, &kinds), QUAD * runs.len());
+        let (arena, work) = (
+            context.storage(bytes * map.arena)?,
+            context.storage(bytes * (map.work + map.results))?,
+        );
+        let results = context.buffer(bytes * map.results, BufferUsages::MAP_READ)?;
+        let table = ControlTable::new(&context, data, config, &kinds, &members)?;
+        let starts = members.iter().zip(&runs).map(|(member, run)| (&member.start, &run.rule));
+        upload(&context, &map, &arena, &Vec::from_iter(starts))?;
 
         let ((scale, shift), masks) =
-            (course.normalization.scale_and_shift(), Dropout::new(course.dropout, 0, 0));
+            (config.normalization.scale_and_shift(), Dropout::new(config.mlp().dropout, 0));
         let (drop_below, kept) = masks.map_or((0, 1.0), |masks| (masks.threshold, masks.kept));
         let [count, row_words] = [runs.len(), table.row_words].map(|n| n as u32);
         let shared = Arguments {
@@ -83,17 +85,18 @@ impl GpuCohort {
         let first_of = |kind: usize| runs.partition_point(|run| run.kind < kind);
         let ranges =
             Vec::from_iter(kinds.iter().zip((0..).map(|kind| first_of(kind)..first_of(kind + 1))));
-        let recording = Recording::new(&card, course, layout, &map, &ranges, shared);
-        let player = Player::new(card.clone(), &recording.sources, [&table.buffer, &arena, &work])?;
+        let recording = Recording::new(&context, config, layout, &map, &ranges, shared);
+        let player =
+            Player::new(context.clone(), &recording.sources, [&table.buffer, &arena, &work])?;
 
         let step = [&recording.before_traced, &recording.step, &recording.after_traced]
             .into_iter()
             .flatten();
         let cost: usize = step.clone().map(|launch| launch.cost).sum();
-        let stretch = (MAX_LAUNCHES / step.count()).min(card.bounds.submission / cost).max(1);
+        let stretch = (MAX_LAUNCHES / step.count()).min(context.bounds.submission / cost).max(1);
         Ok(Self {
-            card,
-            course: course.clone(),
+            context,
+            config: config.clone(),
             map,
             kinds,
             runs,
@@ -110,14 +113,14 @@ impl GpuCohort {
         })
     }
 
-    fn under_way(runs: &mut [Run]) -> impl Iterator<Item = (usize, usize, &mut Run)> {
+    fn under_way(runs: &mut [GpuRun]) -> impl Iterator<Item = (usize, usize, &mut GpuRun)> {
         runs.iter_mut().enumerate().filter_map(|(index, run)| Some((index, run.under_way?, run)))
     }
 
     /// Submits up to this many `stretches` of the epoch's steps.
     fn train(&mut self, stretches: usize, stop: &AtomicBool) -> Result<()> {
         let (all, any) =
-            (self.course.steps_per_epoch(), self.runs.iter().any(|run| run.under_way.is_some()));
+            (self.config.steps_per_epoch(), self.runs.iter().any(|run| run.under_way.is_some()));
         for _ in 0..stretches {
             let steps = self.submitted..all.min(self.submitted + self.stretch);
             if steps.is_empty() || self.stopped || !any {
@@ -126,7 +129,7 @@ impl GpuCohort {
             let traced = self.fill_table(steps.clone())?;
             for (row, step) in steps.clone().enumerate() {
                 let moment = Moment {
-                    position: step * self.course.batch_size,
+                    position: step * self.config.batch_size,
                     rows: self.table.rows_of(row),
                 };
                 let Recording { before_traced, after_traced, .. } = &self.recording;
@@ -145,22 +148,22 @@ impl GpuCohort {
 
     /// Tells the device of these `steps` of the epoch, and says which of them any run traces.
     fn fill_table(&mut self, steps: Range<usize>) -> Result<Vec<bool>> {
-        let (course, mut traced) = (&self.course, vec![false; steps.len()]);
+        let (config, mut traced) = (&self.config, vec![false; steps.len()]);
         if steps.start == 0 {
             let epochs: Vec<Option<usize>> = self.runs.iter().map(|run| run.under_way).collect();
-            self.table.shuffle(&self.card, course, &epochs);
+            self.table.shuffle(&self.context, config, &epochs);
         }
         self.table.clear(steps.len());
         for (index, epoch, run) in Self::under_way(&mut self.runs) {
             self.table.enter(index, run.best_correct);
             let kind = &self.kinds[run.kind];
-            for (row, t) in steps_of(epoch, course).skip(steps.start).take(steps.len()).enumerate()
+            for (row, t) in steps_of(epoch, config).skip(steps.start).take(steps.len()).enumerate()
             {
-                let formula = run.rule.formula(course.step(run.lr, t));
+                let formula = run.rule.formula(config.step(run.lr, t));
                 if formula.program != kind.traced {
                     return Err(DeviceError::RuleChanges { step: t }.into());
                 }
-                let is_traced = course.trace && is_traced(t);
+                let is_traced = config.trace && is_traced(t);
                 (run.traced, traced[row]) =
                     (run.traced + u32::from(is_traced), traced[row] || is_traced);
                 let first = [Dropout::key(run.seed, t), if is_traced { run.traced } else { 0 }];
@@ -168,7 +171,7 @@ impl GpuCohort {
                 self.table.set_row(row, index, first, scalars);
             }
         }
-        self.table.write(&self.card);
+        self.table.write(&self.context);
         Ok(traced)
     }
 
@@ -180,7 +183,7 @@ impl GpuCohort {
             let scalars = run.rule.scored_formula().unwrap_or_default().scalars;
             self.table.set_row(0, index, [epoch as u32, 0], scalars.iter());
         }
-        self.table.write(&self.card);
+        self.table.write(&self.context);
         let moment = Moment { position: 0, rows: self.table.rows_of(0) };
         self.stopped = self.stopped || !self.player.play(&self.recording.score, moment, stop)?;
         if !self.stopped {
@@ -201,7 +204,7 @@ impl GpuCohort {
             return Ok(None);
         }
         let bytes = QUAD * self.runs.len();
-        let reading = self.card.fetch(
+        let reading = self.context.fetch(
             &self.work,
             &[bytes * self.map.work],
             bytes * self.map.results,
@@ -209,21 +212,21 @@ impl GpuCohort {
         );
 
         // The next epoch's first steps touch only the live slots, so they need not wait for the verdict.
-        self.runs.iter_mut().for_each(|run| run.begin_next(&self.course));
+        self.runs.iter_mut().for_each(|run| run.begin_next(&self.config));
         self.submitted = 0;
         self.train(IN_FLIGHT - 1, stop)?;
 
-        let results = self.card.read(reading)?;
+        let results = self.context.read(reading)?;
         let report = |(member, epoch): (usize, Option<usize>)| {
             let run = self.run_of[member];
             let results: &[[f32; 4]] =
                 &results.as_chunks().0[run * self.map.results..][..self.map.results];
             let Some(epoch) = epoch else { return Ok(Report::Ended) };
             // A device that has been reset may hand back old numbers, or zeros.
-            if results[1][3] != epoch as f32 && !self.card.bounds.idle {
+            if results[1][3] != epoch as f32 && !self.context.bounds.idle {
                 return Err(DeviceError::Lost("it left an epoch undone".into()).into());
             }
-            Ok(self.runs[run].report(epoch, results, &self.course))
+            Ok(self.runs[run].report(epoch, results, &self.config))
         };
         scored.into_iter().enumerate().map(report).collect::<Result<_>>().map(Some)
     }
@@ -231,12 +234,15 @@ impl GpuCohort {
 
 impl Cohort for GpuCohort {
     fn epoch(&mut self, stop: &AtomicBool) -> Result<Option<Vec<Report>>> {
-        self.card.gpu.clone().guard(|| self.next_epoch(stop))
+        self.context.gpu.clone().guard(|| self.next_epoch(stop))
     }
 
     fn snapshots(&mut self, members: &[usize]) -> Result<Vec<Snapshot>> {
         let runs = members.iter().map(|&member| self.run_of[member]);
-        let runs = runs.map(|run| (run, &self.kinds[self.runs[run].kind], self.runs[run].epochs));
-        self.card.gpu.guard(|| download(&self.card, &self.map, &self.arena, &Vec::from_iter(runs)))
+        let runs = Vec::from_iter(runs.map(|run| (run, &self.runs[run])));
+        let parameters = &self.config.architecture.parameters;
+        self.context
+            .gpu
+            .guard(|| download(&self.context, &self.map, &self.arena, parameters, &runs))
     }
 }

@@ -1,13 +1,13 @@
 //! A formula's program as WGSL statements, on the quad of parameters `at`.
 
-use super::kind::Kind;
+use super::kind::RuleKind;
 use super::memory::Map;
 use crate::optim::formula::{Binary, NEWTON_SCHULZ_STEPS, Op, Program, Unary};
 use serde::Serialize;
 
 /// A pass over the parameters, as stage.wgsl reads it.
 #[derive(Default, Serialize)]
-pub struct Pass {
+pub struct StagePass {
     pub formula: String,
     /// The totals of earlier passes that it needs,
     reads: Vec<Read>,
@@ -25,10 +25,10 @@ struct Read {
 }
 
 /// A pass for each stage of totals, and last the one that updates the weights and states.
-pub fn update_passes(kind: &Kind, map: &Map) -> Vec<Pass> {
+pub fn update_passes(kind: &RuleKind, map: &Map) -> Vec<StagePass> {
     let (program, totals) = (&kind.program, &kind.totals);
     let grad = if kind.is_fused { "grad".into() } else { format!("arena[at + {}]", map.gradient) };
-    let computing = |wanted: &[usize]| Pass::computing(wanted, program, totals, &grad, map);
+    let computing = |wanted: &[usize]| StagePass::computing(wanted, program, totals, &grad, map);
     let stage = |values: Vec<usize>| {
         let operand = |&value: &usize| match program.ops[value - program.inputs] {
             Op::Total(_, operand) | Op::Orthogonal(operand) => operand,
@@ -54,10 +54,10 @@ pub fn update_passes(kind: &Kind, map: &Map) -> Vec<Pass> {
 }
 
 /// Fills the slot of the weights to score.
-pub fn scoring_pass(kind: &Kind, map: &Map) -> Pass {
+pub fn scoring_pass(kind: &RuleKind, map: &Map) -> StagePass {
     let stepped = Program { inputs: 2, ops: Vec::new(), outputs: vec![1] };
     let program = kind.scored.as_ref().unwrap_or(&stepped);
-    let mut pass = Pass::computing(&program.outputs, program, &[], "vec4f()", map);
+    let mut pass = StagePass::computing(&program.outputs, program, &[], "vec4f()", map);
     pass.store(map.scored, program.outputs[0]);
     pass
 }
@@ -67,7 +67,7 @@ fn unpadded(value: usize) -> String {
     format!("select(vec4f(), v{value}, present)")
 }
 
-impl Pass {
+impl StagePass {
     fn computing(
         wanted: &[usize],
         program: &Program,

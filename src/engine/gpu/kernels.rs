@@ -1,9 +1,9 @@
 //! Fills in the WGSL templates.
 
-use super::card::Card;
+use super::context::GpuContext;
 use super::memory::Map;
 use super::tiling::{MAX_THREADS, Tiling};
-use crate::engine::Course;
+use crate::engine::TrainConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
@@ -47,8 +47,8 @@ pub struct Kernels {
 }
 
 impl Kernels {
-    pub fn new(card: &Card, course: &Course, map: &Map) -> Self {
-        let shared = json!({ "map": map, "pixels": card.sharding, "brief": card.bounds.brief, "activation": course.activation, "dropout": course.dropout > 0.0 });
+    pub fn new(context: &GpuContext, config: &TrainConfig, map: &Map) -> Self {
+        let shared = json!({ "map": map, "pixels": context.sharding, "brief": context.bounds.brief, "activation": config.architecture.activation, "dropout": config.mlp().dropout > 0.0 });
         Self { sources: Vec::new(), shared, pieces: map.pieces, slot: map.slot }
     }
 

@@ -1,6 +1,6 @@
 //! A kind of rule: the runs whose formulas are one program, and so share their update's launches.
 
-use crate::engine::{Course, Layout};
+use crate::engine::{Layout, TrainConfig};
 use crate::optim::formula::{Binary, Formula, Op, Over, Program, Unary};
 use crate::optim::{Method, RuleOptimizer, Step};
 
@@ -9,10 +9,10 @@ const SMALLEST_NORM: f64 = 1e-7;
 /// A gradient kernel has a copy of the update for each of an invocation's sums, all to be compiled.
 const MAX_FUSED_OPS: usize = 200;
 
-pub struct Kind {
+pub struct RuleKind {
     /// As the rule traces it.
     pub traced: Program,
-    /// With the course's clipping before it, and an orthogonal update's operand normalised.
+    /// With the config's clipping before it, and an orthogonal update's operand normalised.
     pub program: Program,
     /// The scalars of `program` that come before the rule's own.
     pub constants: Vec<f64>,
@@ -23,18 +23,18 @@ pub struct Kind {
     pub is_fused: bool,
 }
 
-impl Kind {
+impl RuleKind {
     /// The kinds among `methods`, the fused ones first. `None` if one is not a rule.
     pub fn among<'a>(
         methods: impl IntoIterator<Item = &'a Method>,
-        course: &Course,
+        config: &TrainConfig,
         layout: &Layout,
     ) -> Option<Vec<Self>> {
         let mut kinds: Vec<Self> = Vec::new();
         for method in methods {
             let Method::Rule(rule) = method else { return None };
             if Self::position(&kinds, rule).is_none() {
-                kinds.push(Self::new(rule, course, layout));
+                kinds.push(Self::new(rule, config, layout));
             }
         }
         kinds.sort_by_key(|kind| !kind.is_fused);
@@ -46,11 +46,11 @@ impl Kind {
         kinds.iter().position(|kind| kind.traced == traced && kind.scored == scored)
     }
 
-    fn new(rule: &RuleOptimizer, course: &Course, layout: &Layout) -> Self {
+    fn new(rule: &RuleOptimizer, config: &TrainConfig, layout: &Layout) -> Self {
         let (traced, scored) = programs(rule);
         let mut program = Program { inputs: traced.inputs, ..Program::default() };
         let (mut inputs, mut constants) = (Vec::from_iter(0..traced.inputs), vec![SMALLEST_NORM]);
-        if let Some(clip) = course.clip_norm.map(Formula::clip_norm) {
+        if let Some(clip) = config.clip_norm.map(Formula::clip_norm) {
             inputs[0] = append(&mut program, &clip.program, vec![0, 1], constants.len())[0];
             constants.extend(clip.scalars);
         }
@@ -62,7 +62,7 @@ impl Kind {
             .collect();
         let is_fused = program.is_elementwise()
             && program.ops.len() <= MAX_FUSED_OPS
-            && course.batch_size <= layout.slab;
+            && config.batch_size <= layout.slab;
         Self { traced, program, constants, scored, totals, is_fused }
     }
 
@@ -91,10 +91,10 @@ fn programs(rule: &RuleOptimizer) -> (Program, Option<Program>) {
 
 /// Whether `rule` has one program at the first steps, at the last, and at some between. A library
 /// user's may branch on the step, as for a warm-up or for something done every few steps.
-pub fn is_steady(rule: &RuleOptimizer, course: &Course) -> bool {
-    let (first, last) = (programs(rule).0, course.epochs.saturating_mul(course.steps_per_epoch()));
+pub fn is_steady(rule: &RuleOptimizer, config: &TrainConfig) -> bool {
+    let (first, last) = (programs(rule).0, config.epochs.saturating_mul(config.steps_per_epoch()));
     let steps = (1..32).chain((5..usize::BITS).map(|power| 1 << power)).take_while(|&t| t < last);
-    steps.chain([last.max(1)]).all(|t| rule.formula(course.step(1.0, t)).program == first)
+    steps.chain([last.max(1)]).all(|t| rule.formula(config.step(1.0, t)).program == first)
 }
 
 /// Adds `more` to `program`, with `values` as its inputs, and gives its outputs.

@@ -1,6 +1,6 @@
 //! Launches, and the submissions that they are sent in.
 
-use super::card::{ARGUMENTS, Card};
+use super::context::{ARGUMENTS, GpuContext};
 use crate::error::Result;
 use burn::tensor::wgpu::wgpu::{self, Buffer};
 use std::collections::VecDeque;
@@ -56,7 +56,7 @@ pub struct Moment {
 
 /// Gathers launches into submissions that are short, with few in flight.
 pub struct Player {
-    card: Arc<Card>,
+    context: Arc<GpuContext>,
     kernels: Vec<wgpu::ComputePipeline>,
     arguments: Buffer,
     bound: wgpu::BindGroup,
@@ -66,11 +66,15 @@ pub struct Player {
 }
 
 impl Player {
-    pub fn new(card: Arc<Card>, sources: &[String], buffers: [&Buffer; 3]) -> Result<Self> {
-        let arguments = card.buffer(MAX_LAUNCHES * ARGUMENTS, wgpu::BufferUsages::UNIFORM)?;
-        let (kernels, bound) = (card.compiled(sources), card.bind(&arguments, buffers));
+    pub fn new(
+        context: Arc<GpuContext>,
+        sources: &[String],
+        buffers: [&Buffer; 3],
+    ) -> Result<Self> {
+        let arguments = context.buffer(MAX_LAUNCHES * ARGUMENTS, wgpu::BufferUsages::UNIFORM)?;
+        let (kernels, bound) = (context.compiled(sources), context.bind(&arguments, buffers));
         Ok(Self {
-            card,
+            context,
             kernels,
             arguments,
             bound,
@@ -84,7 +88,7 @@ impl Player {
     pub fn play(&mut self, launches: &[Launch], moment: Moment, stop: &AtomicBool) -> Result<bool> {
         for &(mut launch) in launches {
             if self.gathered.len() == MAX_LAUNCHES
-                || self.cost + launch.cost > self.card.bounds.submission
+                || self.cost + launch.cost > self.context.bounds.submission
             {
                 self.submit()?;
             }
@@ -104,9 +108,9 @@ impl Player {
         if self.gathered.is_empty() {
             return Ok(());
         }
-        let card = &self.card;
+        let context = &self.context;
         let mut arguments = vec![0u8; self.gathered.len() * ARGUMENTS];
-        let mut encoder = card.gpu.device.create_command_encoder(&Default::default());
+        let mut encoder = context.gpu.device.create_command_encoder(&Default::default());
         let mut pass = encoder.begin_compute_pass(&Default::default());
         for (launch, at) in self.gathered.iter().zip((0..).step_by(ARGUMENTS)) {
             arguments[at..][..size_of::<Arguments>()]
@@ -114,20 +118,20 @@ impl Player {
             pass.set_pipeline(&self.kernels[launch.kernel]);
             pass.set_bind_group(0, &self.bound, &[at as u32]);
             pass.dispatch_workgroups(
-                if card.bounds.idle { 0 } else { launch.size[0] },
+                if context.bounds.idle { 0 } else { launch.size[0] },
                 launch.size[1],
                 1,
             );
         }
         drop(pass);
-        card.write(&self.arguments, 0, &arguments);
-        self.in_flight.push_back(card.gpu.queue.submit([encoder.finish()]));
+        context.write(&self.arguments, 0, &arguments);
+        self.in_flight.push_back(context.gpu.queue.submit([encoder.finish()]));
 
-        card.usage().launches += self.gathered.len();
-        card.usage().submissions += 1;
+        context.usage().launches += self.gathered.len();
+        context.usage().submissions += 1;
         self.gathered.clear();
         self.cost = 0;
         let surplus = self.in_flight.len().saturating_sub(IN_FLIGHT);
-        self.in_flight.drain(..surplus).try_for_each(|oldest| card.wait_for(oldest))
+        self.in_flight.drain(..surplus).try_for_each(|oldest| context.wait_for(oldest))
     }
 }

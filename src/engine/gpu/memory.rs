@@ -3,11 +3,13 @@
 //! The *arena* holds slots, each shaped like the parameters: the live weights and states, their copies
 //! as of the last sound epoch, the best weights, and scratch. *Work* holds what passes between launches.
 
-use super::kind::Kind;
+use super::kind::RuleKind;
 use super::shape::{head_layer, quads};
 use super::tiling::{MAX_THREADS, tilings};
-use crate::engine::{Course, Layout, Role, is_traced};
-use crate::model::{LayerWeights, Weights};
+use crate::engine::epoch::is_traced;
+use crate::engine::layout::ProductRole;
+use crate::engine::{Layout, TrainConfig};
+use crate::model::Weights;
 use serde::Serialize;
 
 /// The bytes of a quad.
@@ -19,9 +21,9 @@ const MIN_RING: usize = 256;
 
 #[derive(Serialize)]
 pub struct Map {
-    layers: Vec<Layer>,
+    layers: Vec<LayerMap>,
     /// Each layer's weight and then its bias.
-    pub tensors: Vec<Tensor>,
+    pub tensors: Vec<TensorMap>,
     pub pieces: usize,
     trace: bool,
 
@@ -48,7 +50,7 @@ pub struct Map {
 }
 
 #[derive(Serialize)]
-struct Layer {
+struct LayerMap {
     inputs: usize,
     outputs: usize,
     /// Of a row of weights, outputs or deltas.
@@ -56,7 +58,7 @@ struct Layer {
     /// In a slot. The weight's rows are padded to whole quads of inputs, and the bias is one more.
     weight: usize,
     bias: usize,
-    input: Matrix,
+    input: MatrixMap,
     /// In work, a row for each image.
     output: usize,
     delta: usize,
@@ -66,7 +68,7 @@ struct Layer {
 }
 
 #[derive(Clone, Copy, Serialize)]
-struct Matrix {
+struct MatrixMap {
     buffer: &'static str,
     at: usize,
     pitch: usize,
@@ -74,7 +76,7 @@ struct Matrix {
 
 /// As in pieces.wgsl.
 #[derive(Serialize)]
-pub struct Tensor {
+pub struct TensorMap {
     at: usize,
     end: usize,
     width: usize,
@@ -102,11 +104,11 @@ impl Cursor {
 
 impl Map {
     /// Every run has room for what any of `kinds` needs.
-    pub fn new(course: &Course, layout: &Layout, kinds: &[Kind]) -> Self {
+    pub fn new(config: &TrainConfig, layout: &Layout, kinds: &[RuleKind]) -> Self {
         let [mut slot, mut pieces, mut arena, mut work] = <[Cursor; 4]>::default();
         let (mut layers, mut tensors) = (Vec::new(), Vec::new());
-        let (widths, orthogonal) = (&course.widths, kinds.iter().any(Kind::is_orthogonal));
-        let mut input = Matrix { buffer: "pixels", at: 0, pitch: quads(widths[0]) };
+        let (widths, orthogonal) = (config.widths(), kinds.iter().any(RuleKind::is_orthogonal));
+        let mut input = MatrixMap { buffer: "pixels", at: 0, pitch: quads(widths[0]) };
         for (index, &[inputs, outputs]) in widths.array_windows().enumerate() {
             let (width, is_hidden) = (quads(outputs), index + 2 < widths.len());
             let (weight, bias) = (slot.take(4 * input.pitch * width), slot.take(width));
@@ -115,7 +117,7 @@ impl Map {
             for (at, rows, gain) in [(weight, inputs, gain), (bias, 1, 0.0)] {
                 let first_piece = pieces.take((rows * width).div_ceil(MAX_THREADS).min(MAX_PIECES));
                 let (end, count, end_piece) = (at + rows * width, rows * outputs, pieces.0);
-                tensors.push(Tensor {
+                tensors.push(TensorMap {
                     at,
                     end,
                     width,
@@ -130,7 +132,7 @@ impl Map {
             let output = work.take_if(is_hidden, layout.slab.max(scored_rows) * width);
             let (delta, side) = (work.take(layout.slab * width), width.min(input.pitch));
             let gram = work.take_if(orthogonal && is_hidden, 2 * 4 * side * side);
-            layers.push(Layer {
+            layers.push(LayerMap {
                 inputs,
                 outputs,
                 width,
@@ -142,33 +144,34 @@ impl Map {
                 gram,
                 side,
             });
-            input = Matrix { buffer: "work", at: output, pitch: width };
+            input = MatrixMap { buffer: "work", at: output, pitch: width };
         }
 
-        let most = |of: fn(&Kind) -> usize| kinds.iter().map(of).max().unwrap_or(0);
+        let most = |of: fn(&RuleKind) -> usize| kinds.iter().map(of).max().unwrap_or(0);
         let (slot, pieces) = (slot.0, pieces.0);
-        arena.take((1 + most(Kind::states)) * slot);
+        arena.take((1 + most(RuleKind::states)) * slot);
         let scored =
             if kinds.iter().any(|kind| kind.scored.is_some()) { arena.take(slot) } else { 0 };
-        let heads = [Role::Forward, Role::Score].map(|role| tilings(role, widths, layout).pop());
+        let heads = [ProductRole::Forward, ProductRole::Score]
+            .map(|role| tilings(role, widths, layout).pop());
         let ring = heads.iter().flatten().map(|head| head.groups).fold(MIN_RING, usize::max);
         // No later epoch has more traced steps than the first.
-        let traced = (1..=course.steps_per_epoch())
-            .take_while(|_| course.trace)
+        let traced = (1..=config.steps_per_epoch())
+            .take_while(|_| config.trace)
             .filter(|&step| is_traced(step));
         Self {
             scored,
             kept: arena.take(arena.0),
             best: arena.take(slot),
-            gradient: arena.take_if(course.trace || kinds.iter().any(|kind| !kind.is_fused), slot),
-            before: arena.take_if(course.trace, slot),
+            gradient: arena.take_if(config.trace || kinds.iter().any(|kind| !kind.is_fused), slot),
+            before: arena.take_if(config.trace, slot),
             iterates: arena.take_if(orthogonal, 2 * slot),
             arena: arena.0,
             partials: work.take(most(|kind| kind.totals.len()).max(1) * pieces),
             tallies: work.take(3 * ring),
             work: work.0,
             results: 2 + traced.count() * tensors.len(),
-            trace: course.trace,
+            trace: config.trace,
             layers,
             tensors,
             pieces,
@@ -180,17 +183,17 @@ impl Map {
     /// The contents of a slot.
     ///
     /// # Panics
-    /// If `weights` has other shapes than the course's.
+    /// If `weights` has other shapes than the config's.
     pub fn pack(&self, weights: &Weights) -> Vec<f32> {
         assert_eq!(
-            weights.layers.len(),
-            self.layers.len(),
-            "a member must have the course's widths"
+            weights.matrices.len(),
+            self.tensors.len(),
+            "a member must have the config's widths"
         );
         let mut slot = vec![0.0; 4 * self.slot];
-        let parameters = weights.layers.iter().flat_map(|layer| [&layer.weight, &layer.bias]);
-        for (tensor, values) in self.tensors.iter().zip(parameters) {
-            assert_eq!(values.len(), tensor.count, "a member must have the course's widths");
+
+        for (tensor, values) in self.tensors.iter().zip(&weights.matrices) {
+            assert_eq!(values.len(), tensor.count, "a member must have the config's widths");
             let rows = slot[4 * tensor.at..].chunks_mut(4 * tensor.width);
             for (row, values) in rows.zip(values.chunks(tensor.columns)) {
                 row[..tensor.columns].copy_from_slice(values);
@@ -200,15 +203,11 @@ impl Map {
     }
 
     /// From floats that start with a slot.
-    pub fn unpack(&self, slot: &[f32]) -> Weights {
-        let values = |tensor: &Tensor| {
+    pub fn unpack(&self, slot: &[f32]) -> Vec<Vec<f32>> {
+        let values = |tensor: &TensorMap| {
             let rows = slot[4 * tensor.at..4 * tensor.end].chunks(4 * tensor.width);
             rows.map(|row| &row[..tensor.columns]).collect::<Vec<_>>().concat()
         };
-        let layer = |[weight, bias]: &[Tensor; 2]| LayerWeights {
-            weight: values(weight),
-            bias: values(bias),
-        };
-        Weights { layers: self.tensors.as_chunks().0.iter().map(layer).collect() }
+        self.tensors.iter().map(values).collect()
     }
 }

@@ -2,8 +2,8 @@
 
 mod arena;
 mod bounds;
-mod card;
 mod cohort;
+mod context;
 mod formula;
 mod kernels;
 mod kind;
@@ -14,23 +14,26 @@ mod run;
 mod shape;
 mod table;
 mod tiling;
+mod timing;
 
 pub use bounds::Bounds;
-pub use card::Usage;
+pub use context::Counters;
 pub use tiling::candidates;
+pub use timing::time_gpu;
 
-use super::{Cohort, Course, Layout, Member, Role};
+use super::{Cohort, Layout, Member, TrainConfig};
 use crate::data::Data;
 use crate::device::Hardware;
+use crate::engine::layout::ProductRole;
 use crate::error::{DeviceError, Error, Result, refuse};
 use crate::optim::Method;
-use card::Card;
 use cohort::GpuCohort;
-use kind::Kind;
+use context::GpuContext;
+use kind::RuleKind;
 use memory::{Map, QUAD};
 use shape::{ROLES, head_layer, quads, shapes};
 use std::sync::Arc;
-use table::Table;
+use table::ControlTable;
 
 /// Each layer has kernels of its own, and more would take long to compile.
 const MAX_LAYERS: usize = 32;
@@ -43,10 +46,20 @@ const SLAB_QUADS: usize = 1 << 21;
 /// The bytes of workgroup memory that WebGPU guarantees.
 const MIN_MEMORY: usize = 16 << 10;
 
+impl TrainConfig {
+    fn mlp(&self) -> &crate::model::Mlp {
+        self.mlp.as_ref().expect("only a model on the fast path gets a layout")
+    }
+
+    fn widths(&self) -> &[usize] {
+        &self.mlp().widths
+    }
+}
+
 /// A data set on a GPU, and the kernels compiled for it so far.
 pub struct GpuEngine {
     data: Data,
-    card: Arc<Card>,
+    context: Arc<GpuContext>,
 }
 
 impl GpuEngine {
@@ -63,22 +76,23 @@ impl GpuEngine {
         change: impl FnOnce(Bounds) -> Bounds,
     ) -> Result<Self> {
         let gpu = hardware.gpu.as_ref().ok_or(DeviceError::NoAdapter)?;
-        let card = gpu.guard(|| Card::new(gpu.clone(), change(Bounds::of(gpu)), &data.images))?;
-        Ok(Self { data: data.clone(), card: Arc::new(card) })
+        let context =
+            gpu.guard(|| GpuContext::new(gpu.clone(), change(Bounds::of(gpu)), &data.images))?;
+        Ok(Self { data: data.clone(), context: Arc::new(context) })
     }
 
     /// By a fixed rule, from the shapes, the kind of device and the number of runs `planned`.
-    pub fn layout(&self, course: &Course, planned: usize) -> Layout {
-        let (bounds, widths) = (self.card.bounds, &course.widths);
+    pub fn layout(&self, config: &TrainConfig, planned: usize) -> Layout {
+        let (bounds, widths) = (self.context.bounds, config.widths());
         let rows_in = |room: usize, widths: &[usize]| {
             (room / widths.iter().map(|&width| 2 * quads(width)).sum::<usize>().max(1))
                 .clamp(1, MAX_SLAB)
         };
-        let slab = course.batch_size.min(rows_in(SLAB_QUADS, &widths[1..]));
+        let slab = config.batch_size.min(rows_in(SLAB_QUADS, &widths[1..]));
         // Many runs fill the device with fewer images each.
         let score_slab =
             rows_in(4 * SLAB_QUADS / planned.clamp(1, 32), &widths[1..=head_layer(widths)]);
-        let [validation, test] = recording::scored_counts(course);
+        let [validation, test] = recording::scored_counts(config);
         let mut layout = Layout {
             slab,
             score_slab: score_slab.min(validation.max(test)),
@@ -95,23 +109,24 @@ impl GpuEngine {
 
     /// How many runs of `methods` one cohort can hold. It is 0 for what the engine cannot take: an
     /// optimizer that is not a rule, a rule whose program changes by step, a model past the device's
-    /// buffers, or a layout that is not for this course and device.
-    pub fn capacity(&self, course: &Course, layout: &Layout, methods: &[Method]) -> usize {
+    /// buffers, or a layout that is not for this config and device.
+    pub fn capacity(&self, config: &TrainConfig, layout: &Layout, methods: &[Method]) -> usize {
         let is_steady =
-            |method: &Method| matches!(method, Method::Rule(rule) if kind::is_steady(rule, course));
-        let kinds = Kind::among(methods, course, layout).filter(|_| methods.iter().all(is_steady));
-        kinds.map_or(0, |kinds| self.room(course, layout, &kinds))
+            |method: &Method| matches!(method, Method::Rule(rule) if kind::is_steady(rule, config));
+        let kinds =
+            RuleKind::among(methods, config, layout).filter(|_| methods.iter().all(is_steady));
+        kinds.map_or(0, |kinds| self.room(config, layout, &kinds))
     }
 
-    fn room(&self, course: &Course, layout: &Layout, kinds: &[Kind]) -> usize {
-        let (widths, bounds) = (&course.widths, self.card.bounds);
+    fn room(&self, config: &TrainConfig, layout: &Layout, kinds: &[RuleKind]) -> usize {
+        let (widths, bounds) = (config.widths(), self.context.bounds);
         let takes_course = (2..=MAX_LAYERS + 1).contains(&widths.len())
             && widths[1..].iter().all(|width| (1..=MAX_UNITS).contains(width))
             && widths[0] <= MAX_PIXELS
             && widths[0] == self.data.images.area()
             && (self.data.classes.count()..=256).contains(&widths[widths.len() - 1])
-            && (1..=course.counts[0]).contains(&course.batch_size);
-        let has_tiles = |&role: &Role| {
+            && (1..=config.counts[0]).contains(&config.batch_size);
+        let has_tiles = |&role: &ProductRole| {
             layout.tiles.get(&role).map(Vec::len) == Some(shapes(role, widths, 1).len())
         };
         let takes_layout =
@@ -120,32 +135,34 @@ impl GpuEngine {
         if !(takes_course && takes_layout && ROLES.iter().all(has_tiles)) {
             return 0;
         }
-        let map = Map::new(course, layout, kinds);
+        let map = Map::new(config, layout, kinds);
         bounds.buffer
-            / (QUAD * map.arena.max(map.work + map.results)).max(Table::most_bytes(course, kinds))
+            / (QUAD * map.arena.max(map.work + map.results))
+                .max(ControlTable::most_bytes(config, kinds))
     }
 
     /// Puts the members on the device, and compiles what no earlier cohort needed. Fails with
     /// [`DeviceError::OutOfMemory`] if there is no room for so many, and the engine stays usable.
-    /// A member's weights, states and split must have the course's shapes.
+    /// A member's weights, states and split must have the config's shapes.
     pub fn cohort(
         &self,
-        course: &Course,
+        config: &TrainConfig,
         layout: &Layout,
         members: &[Member],
     ) -> Result<Box<dyn Cohort>> {
-        let kinds = Kind::among(members.iter().map(|member| &member.method), course, layout);
+        let kinds = RuleKind::among(members.iter().map(|member| &member.method), config, layout);
         let Some(kinds) = kinds.filter(|kinds| !kinds.is_empty()) else {
             refuse!("a cohort on the GPU needs members, and their optimizers must be rules")
         };
-        if members.len() > self.room(course, layout, &kinds) {
+        if members.len() > self.room(config, layout, &kinds) {
             return Err(Error::Device(DeviceError::OutOfMemory));
         }
-        let new = || GpuCohort::new(self.card.clone(), &self.data, course, layout, kinds, members);
-        Ok(Box::new(self.card.gpu.guard(new)?))
+        let new =
+            || GpuCohort::new(self.context.clone(), &self.data, config, layout, kinds, members);
+        Ok(Box::new(self.context.gpu.guard(new)?))
     }
 
-    pub fn usage(&self) -> Usage {
-        *self.card.usage()
+    pub fn usage(&self) -> Counters {
+        *self.context.usage()
     }
 }

@@ -1,13 +1,15 @@
 //! An epoch's launches, worked out once.
 
-use super::card::Card;
+use super::context::GpuContext;
 use super::formula::{scoring_pass, update_passes};
 use super::kernels::{Kernel, Kernels};
-use super::kind::Kind;
+use super::kind::RuleKind;
 use super::launch::{Arguments, Launch, MAX_GROUPS};
 use super::memory::Map;
 use super::tiling::tilings;
-use crate::engine::{Course, Layout, Role, pieces};
+use crate::engine::gradients::pieces;
+use crate::engine::layout::ProductRole;
+use crate::engine::{Layout, TrainConfig};
 use crate::optim::formula::{NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS};
 use serde_json::{Value, json};
 use std::ops::Range;
@@ -35,12 +37,12 @@ struct Call {
 }
 
 struct Recorder<'a> {
-    course: &'a Course,
+    config: &'a TrainConfig,
     layout: &'a Layout,
     map: &'a Map,
     kernels: Kernels,
     /// Each kind with its runs, the fused ones first.
-    kinds: &'a [(&'a Kind, Range<usize>)],
+    kinds: &'a [(&'a RuleKind, Range<usize>)],
     all: Range<usize>,
     /// The most multiply-adds in a launch.
     budget: usize,
@@ -48,9 +50,9 @@ struct Recorder<'a> {
 
 /// How many images are scored as validation and as test. With neither, a few training images stand
 /// in for the test's, to show whether the last step diverged.
-pub fn scored_counts(course: &Course) -> [usize; 2] {
-    match course.counts {
-        [_, 0, 0] => [0, course.batch_size.min(256)],
+pub fn scored_counts(config: &TrainConfig) -> [usize; 2] {
+    match config.counts {
+        [_, 0, 0] => [0, config.batch_size.min(256)],
         [_, validation, test] => [validation, test],
     }
 }
@@ -58,25 +60,33 @@ pub fn scored_counts(course: &Course) -> [usize; 2] {
 impl Recording {
     /// `shared` has the arguments that are the same in every launch.
     pub fn new(
-        card: &Card,
-        course: &Course,
+        context: &GpuContext,
+        config: &TrainConfig,
         layout: &Layout,
         map: &Map,
-        kinds: &[(&Kind, Range<usize>)],
+        kinds: &[(&RuleKind, Range<usize>)],
         shared: Arguments,
     ) -> Self {
-        let (kernels, all) = (Kernels::new(card, course, map), 0..shared.runs as usize);
-        let mut recorder =
-            Recorder { course, layout, map, kernels, kinds, all, budget: card.bounds.submission };
+        let (kernels, all) = (Kernels::new(context, config, map), 0..shared.runs as usize);
+        let mut recorder = Recorder {
+            config,
+            layout,
+            map,
+            kernels,
+            kinds,
+            all,
+            budget: context.bounds.submission,
+        };
         let for_each_slab =
-            [recorder.forward(Role::Forward), recorder.backward(), recorder.gradients()].concat();
+            [recorder.forward(ProductRole::Forward), recorder.backward(), recorder.gradients()]
+                .concat();
         let (updates, scored, score) =
-            (recorder.updates(), recorder.scored(), recorder.forward(Role::Score));
+            (recorder.updates(), recorder.scored(), recorder.forward(ProductRole::Score));
         let tally =
             [recorder.pass("settle", "inspect", None), recorder.pass("settle", "tally", Some(1))];
         let settle = [recorder.pass("settle", "settle", None)];
         let (mut before_traced, mut after_traced) = (Vec::new(), Vec::new());
-        if course.trace {
+        if config.trace {
             before_traced = vec![recorder.pass("trace", "remember", None)];
             after_traced = vec![recorder.pass("trace", "measure", None)];
             after_traced.push(recorder.pass("trace", "record", Some(map.tensors.len())));
@@ -98,7 +108,7 @@ impl Recording {
         let step = |images: usize| {
             [in_slabs(&for_each_slab, 0, 0..images, layout.slab), once(&updates)].concat()
         };
-        let (train, [validation, test]) = (course.counts[0], scored_counts(course));
+        let (train, [validation, test]) = (config.counts[0], scored_counts(config));
         let score = [
             once(&scored),
             in_slabs(&score, 1, train..train + validation, layout.score_slab),
@@ -106,8 +116,8 @@ impl Recording {
             once(&tally),
         ];
         Self {
-            step: step(course.batch_size),
-            last_step: step((train - 1) % course.batch_size + 1),
+            step: step(config.batch_size),
+            last_step: step((train - 1) % config.batch_size + 1),
             before_traced: once(&before_traced),
             after_traced: once(&after_traced),
             score: score.concat(),
@@ -130,9 +140,9 @@ impl Recorder<'_> {
         Call::new(Kernel { groups: groups.unwrap_or(kernel.groups), ..kernel }, &self.all)
     }
 
-    fn forward(&mut self, role: Role) -> Vec<Call> {
+    fn forward(&mut self, role: ProductRole) -> Vec<Call> {
         let (tilings, training) =
-            (tilings(role, &self.course.widths, self.layout), role == Role::Forward);
+            (tilings(role, self.config.widths(), self.layout), role == ProductRole::Forward);
         let weights = if training { 0 } else { self.map.scored };
         let layer = |index: usize| {
             let file = if index + 1 == tilings.len() { "head" } else { "forward" };
@@ -143,7 +153,7 @@ impl Recorder<'_> {
     }
 
     fn backward(&mut self) -> Vec<Call> {
-        let tilings = tilings(Role::Backward, &self.course.widths, self.layout);
+        let tilings = tilings(ProductRole::Backward, self.config.widths(), self.layout);
         let layer = |index: usize| {
             let more = json!({ "index": index, "training": true });
             Call::new(self.kernels.on_images("backward", &tilings[index], more), &self.all)
@@ -158,7 +168,7 @@ impl Recorder<'_> {
         let fused =
             fused.iter().map(|(kind, runs)| (update_passes(kind, self.map).pop(), runs.clone()));
         let stored = stored.first().map(|(_, runs)| (None, runs.start..self.all.end));
-        let tilings = tilings(Role::Gradient, &self.course.widths, self.layout);
+        let tilings = tilings(ProductRole::Gradient, self.config.widths(), self.layout);
         let mut calls = Vec::new();
         for (update, runs) in fused.chain(stored) {
             let more = json!({ "formula": update.map(|pass| pass.formula) });
@@ -176,7 +186,7 @@ impl Recorder<'_> {
         for (kind, runs) in self.kinds.iter().filter(|(kind, _)| !kind.is_fused) {
             for pass in update_passes(kind, self.map) {
                 calls.push(Call::new(self.kernels.pass("stage", "stage", json!(pass)), runs));
-                if pass.orthogonalises && self.course.widths.len() > 2 {
+                if pass.orthogonalises && self.config.widths().len() > 2 {
                     calls.extend(self.newton_schulz(runs));
                 }
             }
@@ -185,17 +195,20 @@ impl Recorder<'_> {
     }
 
     fn newton_schulz(&mut self, runs: &Range<usize>) -> Vec<Call> {
-        let kernels = [(Role::Gram, "gram"), (Role::Square, "square"), (Role::Apply, "apply")].map(
-            |(role, entry)| {
-                let tilings = tilings(role, &self.course.widths, self.layout);
-                self.kernels.products(
-                    "orthogonal",
-                    entry,
-                    &tilings,
-                    json!({ "coefficients": NEWTON_SCHULZ }),
-                )
-            },
-        );
+        let kernels = [
+            (ProductRole::Gram, "gram"),
+            (ProductRole::Square, "square"),
+            (ProductRole::Apply, "apply"),
+        ]
+        .map(|(role, entry)| {
+            let tilings = tilings(role, self.config.widths(), self.layout);
+            self.kernels.products(
+                "orthogonal",
+                entry,
+                &tilings,
+                json!({ "coefficients": NEWTON_SCHULZ }),
+            )
+        });
         let iteration =
             |step: usize| kernels.map(|kernel| Call { turn: step % 2, ..Call::new(kernel, runs) });
         (0..NEWTON_SCHULZ_STEPS).flat_map(iteration).collect()

@@ -1,13 +1,13 @@
 //! The matrix products of a network. Floats go in quads, the last of a row padded with zeros.
 
-use crate::engine::Role;
+use crate::engine::layout::ProductRole;
 use serde::Serialize;
 
 /// The widest hidden layer, and the most classes, that one workgroup takes from pixels to loss.
 const NARROW: [usize; 2] = [128, 64];
 
-pub const ROLES: [Role; 7] = {
-    use Role::*;
+pub const ROLES: [ProductRole; 7] = {
+    use ProductRole::*;
     [Forward, Backward, Gradient, Score, Gram, Square, Apply]
 };
 
@@ -17,7 +17,7 @@ pub fn quads(floats: usize) -> usize {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Form {
+pub enum Transposition {
     /// A·B. A term is a quad.
     Straight,
     /// Aᵀ·B. A term is one float, and rows go in fours.
@@ -27,8 +27,8 @@ pub enum Form {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Shape {
-    pub form: Form,
+pub struct ProductShape {
+    pub form: Transposition,
     pub rows: usize,
     pub terms: usize,
     /// In quads.
@@ -49,32 +49,38 @@ pub fn head_layer(widths: &[usize]) -> usize {
 }
 
 /// A role's products on `images` at once, from the first layer on.
-pub fn shapes(role: Role, widths: &[usize], images: usize) -> Vec<Shape> {
+pub fn shapes(role: ProductRole, widths: &[usize], images: usize) -> Vec<ProductShape> {
     let (layers, head) = (widths.len() - 1, head_layer(widths));
     let count = match role {
-        Role::Forward | Role::Score => head + 1,
+        ProductRole::Forward | ProductRole::Score => head + 1,
         // The head takes the deltas back through the last layer.
-        Role::Backward => layers.saturating_sub(2),
-        Role::Gradient => layers,
-        Role::Gram | Role::Square | Role::Apply => layers - 1,
+        ProductRole::Backward => layers.saturating_sub(2),
+        ProductRole::Gradient => layers,
+        ProductRole::Gram | ProductRole::Square | ProductRole::Apply => layers - 1,
     };
     let shape = |layer: usize| {
         let (inputs, outputs) = (widths[layer], widths[layer + 1]);
         let (height, width) = (quads(inputs), quads(outputs));
         let side = height.min(width);
         let (form, rows, terms, columns) = match role {
-            Role::Forward | Role::Score => (Form::Straight, images, height, width),
-            Role::Backward => (Form::TransposedRight, images, quads(widths[layer + 2]), width),
+            ProductRole::Forward | ProductRole::Score => {
+                (Transposition::Straight, images, height, width)
+            }
+            ProductRole::Backward => {
+                (Transposition::TransposedRight, images, quads(widths[layer + 2]), width)
+            }
             // The bias is one more row, whose input is 1.
-            Role::Gradient => (Form::TransposedLeft, height + 1, images, width),
-            Role::Gram if inputs >= outputs => (Form::TransposedLeft, side, inputs, side),
-            Role::Gram => (Form::TransposedRight, 4 * side, width, side),
-            Role::Square => (Form::Straight, 4 * side, side, side),
-            Role::Apply => (Form::Straight, inputs, side, width),
+            ProductRole::Gradient => (Transposition::TransposedLeft, height + 1, images, width),
+            ProductRole::Gram if inputs >= outputs => {
+                (Transposition::TransposedLeft, side, inputs, side)
+            }
+            ProductRole::Gram => (Transposition::TransposedRight, 4 * side, width, side),
+            ProductRole::Square => (Transposition::Straight, 4 * side, side, side),
+            ProductRole::Apply => (Transposition::Straight, inputs, side, width),
         };
-        let is_head = matches!(role, Role::Forward | Role::Score) && layer == head;
+        let is_head = matches!(role, ProductRole::Forward | ProductRole::Score) && layer == head;
         let logits = if head + 1 < layers { quads(widths[layers]) } else { 0 };
-        Shape { form, rows, terms, columns, head: is_head.then_some(logits + 1) }
+        ProductShape { form, rows, terms, columns, head: is_head.then_some(logits + 1) }
     };
     (0..count).map(shape).collect()
 }

@@ -4,12 +4,12 @@
 //! - For each step under way, a row for each run: the dropout key, the count of traced steps, and the scalars.
 //! - For each seed: the images in the epoch's order and then the held-out ones, with the class in the top byte.
 
-use super::card::Card;
-use super::kind::Kind;
+use super::context::GpuContext;
+use super::kind::RuleKind;
 use super::launch::MAX_LAUNCHES;
 use super::recording::scored_counts;
 use crate::data::{Data, Split};
-use crate::engine::{Course, Member};
+use crate::engine::{Member, TrainConfig};
 use crate::error::Result;
 use burn::tensor::wgpu::wgpu::Buffer;
 use rayon::prelude::*;
@@ -18,18 +18,18 @@ use std::collections::HashMap;
 /// The most steps that have rows at once. Each takes two launches at least.
 const MAX_STEPS: usize = MAX_LAUNCHES / 2;
 
-pub struct Table {
+pub struct ControlTable {
     pub buffer: Buffer,
     pub row_words: usize,
     /// The runs' words and the rows, as they will be written.
     words: Vec<u32>,
-    orders: Vec<Order>,
+    orders: Vec<EpochOrder>,
     /// For each run.
     order_of: Vec<usize>,
 }
 
 /// It serves the runs that have one seed and are at one epoch.
-struct Order {
+struct EpochOrder {
     at: usize,
     seed: u64,
     /// The training images' words, unshuffled.
@@ -38,35 +38,35 @@ struct Order {
     epoch: Option<usize>,
 }
 
-fn row_words(kinds: &[Kind]) -> usize {
-    2 + kinds.iter().map(Kind::scalars).max().unwrap_or(0)
+fn row_words(kinds: &[RuleKind]) -> usize {
+    2 + kinds.iter().map(RuleKind::scalars).max().unwrap_or(0)
 }
 
-fn order_words(course: &Course) -> usize {
-    course.counts[0] + scored_counts(course).iter().sum::<usize>()
+fn order_words(config: &TrainConfig) -> usize {
+    config.counts[0] + scored_counts(config).iter().sum::<usize>()
 }
 
 /// For the images to train on, and for those to score.
-fn image_words(data: &Data, course: &Course, split: &Split) -> (Vec<u32>, Vec<u32>) {
-    let parts = [&split.train, &split.validation, &split.test].map(|part| &part.indices);
-    assert_eq!(parts.map(Vec::len), course.counts, "a member's split has the course's counts");
+fn image_words(data: &Data, config: &TrainConfig, split: &Split) -> (Vec<u32>, Vec<u32>) {
+    let parts = [&split.train, &split.validation, &split.test];
+    assert_eq!(parts.map(Vec::len), config.counts, "a member's split has the config's counts");
     let word = |&image: &usize| (data.class_of(image) << 24 | image) as u32;
     let scored = parts[1].iter().chain(parts[2]).chain(parts[0]);
-    let scored = scored.take(order_words(course) - course.counts[0]);
+    let scored = scored.take(order_words(config) - config.counts[0]);
     (parts[0].iter().map(word).collect(), scored.map(word).collect())
 }
 
-impl Table {
+impl ControlTable {
     /// The bytes that a run with a seed of its own takes.
-    pub fn most_bytes(course: &Course, kinds: &[Kind]) -> usize {
-        4 * (2 + MAX_STEPS * row_words(kinds) + order_words(course))
+    pub fn most_bytes(config: &TrainConfig, kinds: &[RuleKind]) -> usize {
+        4 * (2 + MAX_STEPS * row_words(kinds) + order_words(config))
     }
 
     pub fn new(
-        card: &Card,
+        context: &GpuContext,
         data: &Data,
-        course: &Course,
-        kinds: &[Kind],
+        config: &TrainConfig,
+        kinds: &[RuleKind],
         runs: &[&Member],
     ) -> Result<Self> {
         let (row_words, mut orders, mut known) = (row_words(kinds), Vec::new(), HashMap::new());
@@ -74,33 +74,38 @@ impl Table {
         let mut held_out = Vec::new();
         let order_of = |member: &&Member| {
             *known.entry((member.seed, member.start.epochs)).or_insert_with(|| {
-                let (images, scored) = image_words(data, course, &member.split);
-                orders.push(Order { at: end, seed: member.seed, images, epoch: None });
-                held_out.push((end + course.counts[0], scored));
-                end += order_words(course);
+                let (images, scored) = image_words(data, config, &member.split);
+                orders.push(EpochOrder { at: end, seed: member.seed, images, epoch: None });
+                held_out.push((end + config.counts[0], scored));
+                end += order_words(config);
                 orders.len() - 1
             })
         };
         let order_of = runs.iter().map(order_of).collect();
-        let buffer = card.storage(4 * end)?;
-        held_out.iter().for_each(|(at, words)| card.write(&buffer, 4 * at, words));
+        let buffer = context.storage(4 * end)?;
+        held_out.iter().for_each(|(at, words)| context.write(&buffer, 4 * at, words));
         Ok(Self { buffer, row_words, words: Vec::new(), orders, order_of })
     }
 
     /// Gives the device each run's order for its epoch, unless it has it. With many seeds this is most
     /// of the host's work, and the device has little in hand meanwhile.
-    pub fn shuffle(&mut self, card: &Card, course: &Course, epochs: &[Option<usize>]) {
+    pub fn shuffle(
+        &mut self,
+        context: &GpuContext,
+        config: &TrainConfig,
+        epochs: &[Option<usize>],
+    ) {
         let mut stale = Vec::new();
         for (&order, &epoch) in self.order_of.iter().zip(epochs) {
             let Some(epoch) = epoch else { continue };
             let had = self.orders[order].epoch.replace(epoch);
-            if had.is_none_or(|had| had != epoch && course.shuffle) {
+            if had.is_none_or(|had| had != epoch && config.shuffle) {
                 stale.push((order, epoch));
             }
         }
         stale.par_iter().for_each(|&(order, epoch)| {
-            let Order { at, seed, images, .. } = &self.orders[order];
-            card.write(&self.buffer, 4 * at, &course.order(images, *seed, epoch));
+            let EpochOrder { at, seed, images, .. } = &self.orders[order];
+            context.write(&self.buffer, 4 * at, &config.order(images, *seed, epoch));
         });
     }
 
@@ -138,7 +143,7 @@ impl Table {
             .for_each(|(cell, word)| *cell = word);
     }
 
-    pub fn write(&self, card: &Card) {
-        card.write(&self.buffer, 0, &self.words);
+    pub fn write(&self, context: &GpuContext) {
+        context.write(&self.buffer, 0, &self.words);
     }
 }

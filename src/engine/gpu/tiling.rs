@@ -1,8 +1,10 @@
 //! Chooses tiles by a fixed rule, and cuts them to fit their products.
 
 use super::bounds::Bounds;
-use super::shape::{Form, Shape, shapes};
-use crate::engine::{Layout, Role, Tile};
+use super::shape::{ProductShape, Transposition, shapes};
+use crate::engine::Layout;
+use crate::engine::layout::ProductRole;
+use crate::engine::layout::Tile;
 use serde::Serialize;
 
 /// The invocations of a workgroup that WebGPU guarantees.
@@ -11,7 +13,7 @@ pub const MAX_THREADS: usize = 256;
 const MAX_ACROSS: usize = 16;
 
 /// From tall register blocks, which load least for each multiply-add, to sums cut into slices,
-/// which give even one small run enough invocations for a large card.
+/// which give even one small run enough invocations for a large GPU.
 const STRAIGHT: [Tile; 8] = [
     Tile::new([8, 2, 16, 1, 4]),
     Tile::new([8, 1, 8, 1, 7]),
@@ -36,13 +38,13 @@ const TRANSPOSED_LEFT: [Tile; 8] = [
 const BRIEF: [Tile; 2] = [Tile::new([4, 1, 2, 2, 8]), Tile::new([1, 1, 2, 2, 16])];
 
 /// The tiles that the rule chooses among for the products of `role`.
-pub fn candidates(role: Role) -> &'static [Tile] {
-    if role == Role::Gradient { &TRANSPOSED_LEFT } else { &STRAIGHT }
+pub fn candidates(role: ProductRole) -> &'static [Tile] {
+    if role == ProductRole::Gradient { &TRANSPOSED_LEFT } else { &STRAIGHT }
 }
 
 /// The first tile with which the `planned` runs keep the device busy, or else the one that comes nearest.
-pub fn choose(shape: Shape, bounds: Bounds, planned: usize) -> Tile {
-    let outer = shape.form == Form::TransposedLeft;
+pub fn choose(shape: ProductShape, bounds: Bounds, planned: usize) -> Tile {
+    let outer = shape.form == Transposition::TransposedLeft;
     if bounds.brief {
         return BRIEF[usize::from(outer)];
     }
@@ -56,15 +58,15 @@ pub fn choose(shape: Shape, bounds: Bounds, planned: usize) -> Tile {
 }
 
 /// The products of `role`, with the layout's tiles.
-pub fn tilings(role: Role, widths: &[usize], layout: &Layout) -> Vec<Tiling> {
+pub fn tilings(role: ProductRole, widths: &[usize], layout: &Layout) -> Vec<Tiling> {
     let products = shapes(role, widths, layout.slab_of(role)).into_iter().zip(&layout.tiles[&role]);
     products.map(|(shape, &tile)| Tiling::new(tile, shape, layout.memory)).collect()
 }
 
-/// A tile fitted to a product, as product.wgsl reads it. Sizes are in the [`Shape`]'s units.
+/// A tile fitted to a product, as product.wgsl reads it. Sizes are in the [`ProductShape`]'s units.
 #[derive(Clone, Debug, Serialize)]
 pub struct Tiling {
-    form: Form,
+    form: Transposition,
     all_rows: usize,
     all_terms: usize,
     all_columns: usize,
@@ -100,7 +102,7 @@ fn balanced(count: usize, most: usize) -> usize {
 
 impl Tiling {
     /// `memory` is in bytes, and at least WebGPU's 16 KiB, in which the smallest tile always fits.
-    pub fn new(mut tile: Tile, shape: Shape, memory: usize) -> Self {
+    pub fn new(mut tile: Tile, shape: ProductShape, memory: usize) -> Self {
         loop {
             let (tiling, staging_decides) = Self::unbounded(tile, shape);
             if 16 * tiling.memory <= memory {
@@ -118,7 +120,7 @@ impl Tiling {
     }
 
     /// Also whether the factors take more memory than the sums do.
-    fn unbounded(tile: Tile, shape: Shape) -> (Self, bool) {
+    fn unbounded(tile: Tile, shape: ProductShape) -> (Self, bool) {
         let (height, quads) = (tile.height.min(shape.rows), tile.quads.min(shape.columns));
         let [blocks_down, blocks_across] =
             [shape.rows.div_ceil(height), shape.columns.div_ceil(quads)];
@@ -131,8 +133,11 @@ impl Tiling {
         let slices = terms.div_ceil(turns);
 
         let (rows, columns, chunk) = (height * down, quads * across, slices * turns);
-        let (tall, depth, left_pitch) =
-            if shape.form == Form::TransposedLeft { (4, 1, chunk) } else { (1, 4, chunk | 1) };
+        let (tall, depth, left_pitch) = if shape.form == Transposition::TransposedLeft {
+            (4, 1, chunk)
+        } else {
+            (1, 4, chunk | 1)
+        };
         let (stages_right, right_at, sum_pitch) = (down > 2, rows * left_pitch, columns | 1);
         let staging = right_at + if stages_right { depth * chunk * columns } else { 0 };
         let sums = if slices > 1 { slices * tall * rows * sum_pitch } else { 0 };
@@ -172,7 +177,7 @@ impl Tiling {
 
     /// The quads that one workgroup gives.
     pub fn results(&self) -> usize {
-        self.rows * self.columns * if self.form == Form::TransposedLeft { 4 } else { 1 }
+        self.rows * self.columns * if self.form == Transposition::TransposedLeft { 4 } else { 1 }
     }
 }
 

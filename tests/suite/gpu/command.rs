@@ -113,3 +113,9 @@ fn a_card_that_is_not_there_is_a_clear_error() {
         assert!(outcome.stderr.contains(cause), "{}", outcome.stderr);
     }
 }
+
+#[test]
+fn ten_steps_of_each_layer_and_task_equal_pytorch() {
+    let Some(_) = gpu() else { return };
+    crate::layers::assert_layers_equal_pytorch("--backend wgpu");
+}

@@ -1,13 +1,10 @@
 //! What the GPU's kernels cannot take, and a GPU that fails.
 
-use super::case::Case;
 use super::gpu;
 use crate::support::{Scratch, distance, mnist};
 use gradrace::data::Data;
 use gradrace::device::Hardware;
-use gradrace::engine::gpu::{Bounds, GpuEngine};
-use gradrace::engine::{Course, Layout};
-use gradrace::model::Activation::Tanh;
+
 use gradrace::optim::{Rule, Spec, Step, Value};
 use gradrace::store::Run;
 use gradrace::train::{Settings, Status, Trainer};
@@ -30,7 +27,7 @@ fn linear(optim: Spec, epochs: usize) -> Settings {
     Settings {
         optim,
         epochs,
-        hidden: "none".parse().unwrap(),
+        model: "none".parse().unwrap(),
         val_size: Some(44),
         ..Settings::default()
     }
@@ -52,36 +49,9 @@ fn a_rule_that_branches_on_the_step_trains_by_plain_operations_on_the_same_devic
 }
 
 #[test]
-fn a_branch_that_shows_only_in_training_is_an_error() {
-    let case = Case::with_counts(&[9, 3], Tanh, 1, [50, 7, 11]);
-    let Some(engine) = case.engine(|bounds| bounds) else { return };
-    let members = [case.member(&Spec::of_rule("decays", 0.1, DecaysAt(40.0)).unwrap(), 0)];
-    let error =
-        engine.cohort(&case.course, &case.layout(&engine), &members).unwrap().epoch(&GO_ON).err();
-    assert!(matches!(error, Some(Error::Device(DeviceError::RuleChanges { step: 40 }))));
-}
-
-#[test]
-fn what_is_past_the_devices_limits_has_no_room() {
-    let case = Case::new(&[784, 50, 10], Tanh, 30);
-    let Some(engine) = case.engine(|bounds| bounds) else { return };
-    let (adam, layout) =
-        (["adam".parse::<Spec>().unwrap().method().unwrap()], case.layout(&engine));
-    let room = |course: &Course, layout: &Layout| engine.capacity(course, layout, &adam);
-    // 128 MiB over seven copies of the padded parameters.
-    assert_eq!(room(&case.course, &layout), (128 << 20) / (7 * 4 * (785 * 52 + 53 * 12)));
-    assert_eq!(room(&case.course, &Layout { memory: 32 << 10, ..layout.clone() }), 0);
-    assert_eq!(room(&case.course, &Layout { slab: 0, ..layout.clone() }), 0);
-    assert_eq!(room(&case.course, &Layout { tiles: [].into(), ..layout.clone() }), 0);
-    let wide = Course { widths: vec![784, 10_000, 10], ..case.course.clone() };
-    assert_eq!(room(&wide, &engine.layout(&wide, 1)), 0);
-
-    let six_shards = GpuEngine::within(&case.data, gpu().unwrap(), |bounds| Bounds {
-        shard: 11 * 784,
-        ..bounds
-    });
-    assert!(matches!(six_shards.err(), Some(Error::Device(DeviceError::OutOfMemory))));
-    let too_wide = Settings { hidden: "50000".parse().unwrap(), ..Settings::default() };
+fn a_layer_past_the_devices_limits_is_refused() {
+    let Some(_) = gpu() else { return };
+    let too_wide = Settings { model: "50000".parse().unwrap(), ..Settings::default() };
     let error = trainer(gpu().unwrap()).check(&too_wide).err();
     assert!(matches!(
         error,

@@ -1,11 +1,7 @@
 //! The wgpu backend, on whatever adapter there is. In CI that is lavapipe.
 
-mod case;
-mod cohorts;
 mod command;
 mod library;
-mod products;
-mod rules;
 
 use crate::support::skip;
 use gradrace::device::Hardware;

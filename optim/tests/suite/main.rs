@@ -1,0 +1,7 @@
+//! One test program, since each would have to link burn.
+
+mod modules;
+mod optimizers;
+mod rule_files;
+mod specs;
+mod support;

@@ -1,0 +1,72 @@
+//! What the runs of a cohort share.
+
+use crate::data::{Data, Normalization};
+use crate::error::Result;
+use crate::model::{Architecture, Mlp};
+use crate::optim::{Progress, Step};
+use crate::random::{Random, Stream};
+use crate::settings::Settings;
+use crate::task::Task;
+use std::sync::Arc;
+
+/// Resolved settings, fitted to their data. It derefs to the settings that need no fitting.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TrainConfig {
+    /// With the default optimizer and seed, since each run has its own.
+    pub settings: Settings,
+    pub architecture: Arc<Architecture>,
+    /// From [`fast_path`].
+    pub mlp: Option<Mlp>,
+    pub normalization: Normalization,
+    /// Images to train on, to validate on and to test on.
+    pub counts: [usize; 3],
+}
+
+/// The model as the fused CPU kernels and the GPU's cohorts take it. If they cannot, burn's autodiff does.
+pub fn fast_path(architecture: &Architecture, task: Task) -> Option<Mlp> {
+    architecture.as_mlp().filter(|_| task == Task::Classify)
+}
+
+impl TrainConfig {
+    pub fn new(settings: &Settings, data: &Data) -> Result<Self> {
+        let (resolved, Settings { optim, seed, .. }) =
+            (settings.resolve(data)?, Settings::default());
+        let architecture = resolved.architecture(data)?;
+        let counts = data.counts(resolved.val_size.unwrap_or_default());
+        let batch_size = resolved.batch_size.min(counts[0]);
+        Ok(Self {
+            mlp: fast_path(&architecture, resolved.task),
+            architecture: architecture.into(),
+            normalization: resolved.normalization(data),
+            counts,
+            settings: Settings { optim, seed, batch_size, ..resolved },
+        })
+    }
+
+    pub fn steps_per_epoch(&self) -> usize {
+        self.counts[0].div_ceil(self.batch_size)
+    }
+
+    /// Step `t`, counted from 1 over the whole run, of an optimizer whose own rate is `lr`.
+    pub fn step(&self, lr: f64, t: usize) -> Step {
+        let at = Progress { step: t, steps_per_epoch: self.steps_per_epoch(), epochs: self.epochs };
+        Step { lr: lr * self.schedule.factor(at) * self.warmup.factor(at), t: t as f64 }
+    }
+
+    /// The training `images`, under whatever names, in the order of `epoch`, counted from 1.
+    pub fn order<T: Clone>(&self, images: &[T], seed: u64, epoch: usize) -> Vec<T> {
+        let mut order = images.to_vec();
+        if self.shuffle {
+            Random::new(seed, Stream::Epoch(epoch)).shuffle(&mut order);
+        }
+        order
+    }
+}
+
+impl std::ops::Deref for TrainConfig {
+    type Target = Settings;
+
+    fn deref(&self) -> &Settings {
+        &self.settings
+    }
+}

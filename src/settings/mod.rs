@@ -1,0 +1,165 @@
+//! Everything that decides a run's numbers.
+//!
+//! A setting is declared once, below. Its flag, its help, `--vary`, a run's identity and the
+//! commands that reports print all follow from that.
+
+mod table;
+
+pub(crate) use table::Effect;
+pub use table::Setting;
+
+use crate::data::{Data, LabelColumn, Normalization, Source};
+use crate::error::{At, Result, refuse};
+use crate::model::{Activation, Architecture, Layer, Layers};
+use crate::optim::{Schedule, Spec, StoredSpec, Warmup};
+use crate::task::Task;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::ops::Bound::{Excluded, Unbounded};
+use std::path::PathBuf;
+use table::settings;
+
+// A setting that older runs lack has `#[serde(default)]`, and must do nothing at that default.
+settings! {
+    "Training" {
+        /// Passes over the training images [default: 60]
+        epochs: usize = 60, "N", Axis, (1.0..=1e5, "must be from 1 to 100000");
+        /// Images a step, from 1 (pure SGD) to the whole set (batch descent) [default: 256]
+        batch_size: usize = 256, "N", Axis, (1.0.., "must be at least 1");
+        /// Decides the split, the initial weights and the order [default: 0]
+        seed: u64 = 0, "N", Identity;
+        /// The layers before the last, as in conv32x3-pool2-drop0.25-128, or `none` [default: 50]
+        #[serde(alias = "hidden")]
+        model: Layers = Layers::dense(&[50]).expect("it is a width"), "LAYERS", Axis;
+        /// After each hidden layer [default: tanh, or relu if the model has a convolution]
+        activation: Option<Activation> = None, "tanh|relu|sigmoid", Axis;
+        /// What the model learns: each image's label, or the image itself [default: classify]
+        #[serde(default)]
+        task: Task = Task::Classify, "classify|autoencoder", Axis;
+        /// The rate by epoch: constant, cosine, linear, inverse-sqrt, exponential:gamma=G or
+        /// step:every=N,gamma=G; by step with the key per=step [default: constant]
+        schedule: Schedule = Schedule::default(), "SCHEDULE", Axis;
+        /// Raise the rate from 0 over this many steps, or this share of them
+        #[serde(default)]
+        warmup: Warmup = Warmup::default(), "STEPS|N%", Axis;
+        /// Scale the whole model's gradient down to this norm, where it is longer
+        #[serde(default)]
+        clip_norm: Option<f64> = None, "X", Axis, ((Excluded(0.0), Unbounded), "must be above 0");
+        /// The share of each hidden layer's outputs to drop in training [default: 0]
+        #[serde(default)]
+        dropout: f64 = 0.0, "P", Axis, (0.0..1.0, "is the share to drop, at least 0 and below 1");
+        /// Each epoch shuffles the images; --no-shuffle takes them in the file's order
+        shuffle: bool = true, "", Identity;
+        /// Record the steps' losses and norms in steps.csv
+        #[serde(default)]
+        trace: bool = false, "", Other;
+        /// Start from a safetensors file, gradrace's or PyTorch's, with its layers, activation and scale
+        init: Option<PathBuf> = None, "FILE", Other;
+    }
+    "Data" {
+        /// How many images to hold out for validation [default: the set's own, or a sixth up to 10000]
+        val_size: Option<usize> = None, "N", Axis;
+        /// Subtracted from pixels from 0 to 1 [default: the training images' mean]
+        #[serde(default)]
+        mean: Option<f64> = None, "M", Axis, (-1.0..=1.0, "is on the scale of pixels from 0 to 1");
+        /// What they are then divided by [default: the training images' deviation]
+        #[serde(default)]
+        std: Option<f64> = None, "S", Axis, (1e-6..=1e6, "must be from 1e-6 to 1e6");
+    }
+    // The contents of the files are in a run's identity, so the files are free to move.
+    in source "Data" {
+        /// A folder of IDX files or of pictures by class, a CSV or an .npz [default: the built-in MNIST]
+        data: Option<PathBuf>, "PATH", Axis;
+        /// A test set, in place of any that --data has
+        test_data: Option<PathBuf>, "PATH", Other;
+        /// A table's label: first, last, a header's name, or a number from 1
+        label_column: Option<LabelColumn>, "COLUMN", Other;
+    }
+}
+
+/// How the weights lie in a file that a run starts from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Arrangement {
+    /// The layers' names from the input on, where more than one order fits.
+    pub layers: Option<Vec<String>>,
+    /// Whether they take images with rows and columns swapped.
+    pub sideways: bool,
+}
+
+fn store_spec<S: Serializer>(spec: &Spec, serializer: S) -> Result<S::Ok, S::Error> {
+    spec.stored().serialize(serializer)
+}
+
+fn restore_spec<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Spec, D::Error> {
+    Spec::restore(StoredSpec::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+}
+
+impl Settings {
+    /// Fills in what depends on `data` or on the working folder.
+    ///
+    /// # Errors
+    /// If a setting is out of its range, or does not fit the data.
+    pub fn resolve(&self, data: &Data) -> Result<Self> {
+        self.check_ranges()?;
+        if self.dropout > 0.0 && self.architecture(data)?.parameters.len() == 2 {
+            refuse!(dropout: "follows each hidden layer, and this model has none");
+        }
+        let val_size = self.val_size.unwrap_or(data.default_val_size());
+        data.require_room_for(val_size)?;
+        Ok(Self {
+            val_size: Some(val_size),
+            activation: Some(self.architecture(data)?.activation),
+            // One spelling for the data's own, and for no dropout.
+            mean: self.mean.filter(|&mean| mean != data.normalization.mean),
+            std: self.std.filter(|&std| std != data.normalization.std),
+            dropout: self.dropout.abs(),
+            ..self.with_absolute_paths()?
+        })
+    }
+
+    pub(crate) fn with_absolute_paths(&self) -> Result<Self> {
+        let mut own = self.clone();
+        let paths = [&mut own.init, &mut own.source.data, &mut own.source.test_data];
+        for path in paths.into_iter().flatten() {
+            *path = std::path::absolute(&path).at(path)?;
+            path.to_str().ok_or("its name is not UTF-8, so it cannot be recorded").at(path)?;
+        }
+        Ok(own)
+    }
+
+    /// The model for `data`. Fails if a layer does not fit the images.
+    pub fn architecture(&self, data: &Data) -> Result<Architecture> {
+        let size = data.images.size;
+        let activation = self.activation.unwrap_or(self.usual_activation());
+        let outputs = self.task.outputs(size, data.classes);
+        Architecture::new(&self.model, activation, self.dropout, size, outputs)
+    }
+
+    fn usual_activation(&self) -> Activation {
+        let has_convolution = self.model.iter().any(|layer| matches!(layer, Layer::Conv { .. }));
+        if has_convolution { Activation::Relu } else { Activation::Tanh }
+    }
+
+    /// What pixels are standardised by.
+    pub fn normalization(&self, data: &Data) -> Normalization {
+        let own = data.normalization;
+        Normalization { mean: self.mean.unwrap_or(own.mean), std: self.std.unwrap_or(own.std) }
+    }
+
+    /// The command's words for these settings, but for the optimizer and those at their default.
+    pub fn arguments(&self) -> Vec<String> {
+        let usual = Self {
+            val_size: self.val_size.filter(|&size| self.source.data.is_none() && size == 10_000),
+            activation: self.activation.filter(|&own| own == self.usual_activation()),
+            ..Self::default()
+        };
+        let mut words = Vec::new();
+        for setting in Self::TABLE.iter().filter(|own| own.get(self) != own.get(&usual)) {
+            words.push(format!("--{}", setting.flag()));
+            words.extend(setting.get(self).filter(|_| !setting.is_switch()));
+        }
+        let Arrangement { layers, sideways } = &self.arrangement;
+        words.extend(layers.iter().map(|layers| format!("--layers={}", layers.join(","))));
+        words.extend(sideways.then(|| "--orientation=sideways".into()));
+        words
+    }
+}
