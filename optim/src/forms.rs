@@ -39,6 +39,21 @@ pub trait Forms: Send + Sync {
         None
     }
 
+    /// The formula as its author wrote it, the values of any inputs that follow the states, and
+    /// each operation's line in a file.
+    fn as_written(&self, step: Step) -> (Formula, Vec<f64>, &[usize]) {
+        (self.formula(step), Vec::new(), &[])
+    }
+
+    /// The names that have no effect on the weight. Of a rule in Rust only the rate can be told.
+    fn unused(&self) -> Vec<String> {
+        let ignores_rate = |t: f64| {
+            let [low, high] = [0.25, 0.5].map(|lr| self.formula(Step { lr, t }).scalars);
+            low == high
+        };
+        Vec::from_iter([1.0, 1e3, 1e6].into_iter().all(ignores_rate).then(|| "lr".into()))
+    }
+
     /// `None` unless the rule is in Rust, and element-wise at this step.
     #[cfg(feature = "flex")]
     fn compiled(&self, _step: Step) -> Option<&dyn Compiled> {

@@ -12,7 +12,7 @@ pub enum Op {
     Unary(Unary, usize),
     /// A function of two values.
     Binary(Binary, usize, usize),
-    /// `[condition, if it is not 0, if it is 0]`. NaN on the side not chosen does not leak.
+    /// `[condition, if it is not 0, if it is 0]`. NaN is not 0, and does not leak from the side not chosen.
     Select([usize; 3]),
     /// A sum over many elements, in every element. It may depend on earlier totals.
     Total(Over, usize),
@@ -33,7 +33,7 @@ pub enum Op {
 pub enum Unary {
     Neg,
     Abs,
-    /// 0 at 0.
+    /// 0 at 0, and NaN at NaN.
     Sign,
     Sqrt,
     Exp,
@@ -49,7 +49,7 @@ pub enum Unary {
     Tanh,
 }
 
-/// Comparisons give 0 or 1.
+/// Comparisons give 0 or 1. `Min` and `Max` give NaN if either side is NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[allow(missing_docs, reason = "the names are the usual ones")]
 pub enum Binary {

@@ -151,12 +151,12 @@ impl Setting {
         Self { name: name.into(), value, domain, search: None }
     }
 
-    /// The learning rate. With no range it is searched from a tenth to ten times its value.
+    /// The learning rate. With no range it has that from a tenth to ten times its value.
     pub fn rate(lr: f64, range: Option<[f64; 2]>) -> Self {
         let mut rate = Self::new("lr", Given::Number(lr), Domain::NotNegative);
-        if let Some([low, high]) = range.or((lr > 0.0).then_some([lr / 10.0, lr * 10.0])) {
-            rate.search_between(low, high, false);
-        }
+        let [low, high] =
+            range.unwrap_or(if lr > 0.0 { [lr / 10.0, lr * 10.0] } else { [0.1, 10.0] });
+        rate.search_between(low, high, false);
         rate
     }
 

@@ -17,6 +17,7 @@
 #![deny(missing_docs)]
 
 mod error;
+mod fault;
 #[cfg(feature = "flex")]
 pub mod flex;
 mod forms;
@@ -40,6 +41,7 @@ mod trace;
 mod value;
 
 pub use error::{Error, Result};
+pub use fault::Fault;
 pub use forms::Step;
 pub use formula::Formula;
 pub use key::{Key, Scale, SearchRange};

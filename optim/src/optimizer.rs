@@ -45,6 +45,10 @@ impl<K> RuleOptimizer<K> {
         Self { rule, names, fused: Some(Threads::ALONE), kind: PhantomData }
     }
 
+    pub(crate) fn forms(&self) -> &dyn Forms {
+        &*self.rule
+    }
+
     /// The same optimizer, in the type that all rules share.
     pub fn erased(self) -> RuleOptimizer {
         RuleOptimizer { rule: self.rule, names: self.names, fused: self.fused, kind: PhantomData }

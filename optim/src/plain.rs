@@ -109,11 +109,16 @@ impl<const D: usize> Values<D> {
     }
 }
 
+/// Backends differ in what some functions make of NaN.
+fn with_nans_of<const D: usize>(operand: Tensor<D>, result: Tensor<D>) -> Tensor<D> {
+    result.mask_where(operand.clone().is_nan(), operand)
+}
+
 fn unary<const D: usize>(function: Unary, x: Tensor<D>) -> Tensor<D> {
     match function {
         Unary::Neg => -x,
         Unary::Abs => x.abs(),
-        Unary::Sign => x.sign(),
+        Unary::Sign => with_nans_of(x.clone(), x.sign()),
         Unary::Sqrt => x.sqrt(),
         Unary::Exp => x.exp(),
         Unary::Ln => x.log(),
@@ -126,7 +131,7 @@ fn unary<const D: usize>(function: Unary, x: Tensor<D>) -> Tensor<D> {
         Unary::Sinh => x.sinh(),
         Unary::Cosh => x.cosh(),
         // Some drivers' tanh overflows to NaN past 44. Even in f64 it is 1 by 20.
-        Unary::Tanh => x.clamp(-20.0, 20.0).tanh(),
+        Unary::Tanh => with_nans_of(x.clone(), x.clamp(-20.0, 20.0).tanh()),
     }
 }
 
@@ -136,8 +141,8 @@ fn binary<const D: usize>(function: Binary, a: Tensor<D>, b: Tensor<D>) -> Tenso
         Binary::Sub => a - b,
         Binary::Mul => a * b,
         Binary::Div => a / b,
-        Binary::Min => a.min_pair(b),
-        Binary::Max => a.max_pair(b),
+        Binary::Min => a.clone().mask_where(b.clone().lower(a).bool_or(b.clone().is_nan()), b),
+        Binary::Max => a.clone().mask_where(a.lower(b.clone()).bool_or(b.clone().is_nan()), b),
         Binary::Pow => a.powf(b),
         Binary::Less => a.zeros_like().mask_fill(a.lower(b), 1),
         Binary::LessOrEqual => a.zeros_like().mask_fill(a.lower_equal(b), 1),

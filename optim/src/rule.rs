@@ -22,7 +22,8 @@ pub trait Rule<const N: usize>: Copy + Send + Sync + 'static {
     const STATE: [&'static str; N] = [""; N];
     /// The rate of a spec that gives none.
     const LR: f64 = 0.001;
-    /// Where tuning looks for the rate. By default it is from a tenth to ten times the spec's own.
+    /// Rates that tuning should try, beside its usual ones from 1e-6 to 100. By default they are
+    /// from a tenth to ten times the spec's own.
     const LR_RANGE: Option<[f64; 2]> = None;
 
     /// Gives the next weight and state. Mark it `#[inline(always)]`, so that it is compiled into

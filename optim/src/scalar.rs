@@ -6,16 +6,31 @@ use crate::value::Value;
 /// `states` holds each weight's states in turn.
 pub fn run(formula: &Formula, weights: &mut [f64], grads: &[f64], states: &mut [f64]) {
     let (length, count) = (weights.len(), formula.program.inputs - 2);
-    // Value by value, `length` numbers each.
-    let mut values = [grads, weights].concat();
+    let mut inputs = [grads, weights].concat();
     for state in 0..count {
-        values.extend(states.iter().skip(state).step_by(count));
+        inputs.extend(states.iter().skip(state).step_by(count));
     }
+    let values = values(formula, inputs, length, |exact| exact);
+    for (index, weight) in weights.iter_mut().enumerate() {
+        let targets = std::iter::once(weight).chain(&mut states[index * count..][..count]);
+        for (target, id) in targets.zip(&formula.program.outputs) {
+            *target = values[id * length + index];
+        }
+    }
+}
+
+/// Adds each operation's `rounded` result to the inputs' `values`. Each has `length` numbers.
+pub fn values(
+    formula: &Formula,
+    mut values: Vec<f64>,
+    length: usize,
+    rounded: impl Fn(f64) -> f64,
+) -> Vec<f64> {
     for &op in &formula.program.ops {
         for index in 0..length {
             let value = |id: usize| values[id * length + index];
             let sum = |id: usize| values[id * length..][..length].iter().sum::<f64>();
-            values.push(match op {
+            values.push(rounded(match op {
                 Op::Scalar(scalar) => formula.scalars[scalar],
                 Op::Unary(function, a) => function.of(value(a)),
                 Op::Binary(function, a, b) => function.of(value(a), value(b)),
@@ -24,13 +39,8 @@ pub fn run(formula: &Formula, weights: &mut [f64], grads: &[f64], states: &mut [
                 Op::Total(Over::TensorMean, a) => sum(a) / length as f64,
                 Op::Total(_, a) => sum(a),
                 Op::IsHiddenMatrix | Op::Orthogonal(_) => 0.0,
-            });
+            }));
         }
     }
-    for (index, weight) in weights.iter_mut().enumerate() {
-        let targets = std::iter::once(weight).chain(&mut states[index * count..][..count]);
-        for (target, id) in targets.zip(&formula.program.outputs) {
-            *target = values[id * length + index];
-        }
-    }
+    values
 }

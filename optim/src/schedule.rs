@@ -152,6 +152,11 @@ impl Warmup {
         if (at.step as f64) < steps { at.step as f64 / steps } else { 1.0 }
     }
 
+    /// Its length, unless that is a share of the run.
+    pub fn steps(self) -> Option<f64> {
+        (!self.is_percent).then_some(self.amount)
+    }
+
     /// Whether another number of epochs would change the factors of the first ones.
     pub fn depends_on_length(self) -> bool {
         self.is_percent

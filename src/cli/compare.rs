@@ -34,19 +34,22 @@ pub struct Args {
     /// Runs of each optimizer, with seeds counting up from --seed [default: 10]
     #[arg(long, value_name = "N")]
     seeds: Option<u64>,
-    /// Search each optimizer's open keys on validation first, or with `lr` a grid of rates
+    /// Search each optimizer's open keys on validation first, or with `lr` its rate alone
     #[arg(long, value_name = "lr", value_parser = ["lr"], hide_possible_values = true)]
     tune: Option<Option<String>>,
-    /// The trials that --tune gives each optimizer [default: 64]
+    /// The trials that --tune gives each optimizer [default: 21]
     #[arg(long, value_name = "N")]
     trials: Option<usize>,
-    /// Where --tune looks for a key, in place of the rule's own range; repeat it for each
+    /// A range that --tune must keep a key within; repeat it for each
     #[arg(long, value_name = "[OPTIM:]KEY=LOW..HIGH")]
     range: Vec<Range>,
     /// Run a grid over an optimizer's key, or over a training setting such as batch-size, model,
     /// hidden (50,500x300) or data; repeat it for each axis
     #[arg(long, value_name = "KEY=A,B,...")]
     vary: Vec<Vary>,
+    /// Compare each optimizer with this one alone, or with `none` rank them all [default: none]
+    #[arg(long, value_name = "SPEC")]
+    baseline: Option<String>,
     /// What to compare by [default: accuracy, or loss for an autoencoder]
     #[arg(long, value_name = "NAME", value_parser = super::model::one_of::<Metric>(report::METRICS))]
     metric: Option<Metric>,
@@ -133,8 +136,25 @@ impl Args {
     fn over(&self, stored: Option<&Request>) -> Result<Request> {
         let base = stored.cloned().unwrap_or_default();
         let optims = if self.optim.is_empty() { base.optims } else { self.specs()? };
-        let optims =
+        let mut optims =
             optims.into_iter().map(|spec| self.training.rated(spec)).collect::<Result<Vec<_>>>()?;
+        let baseline = match self.baseline.as_ref().or(base.baseline.as_ref()) {
+            None => None,
+            Some(name) if name == "none" => None,
+            Some(name) => {
+                let had = stored.map_or(&[][..], |stored| &stored.optims);
+                let known = optims.iter().chain(had).find(|spec| spec.label() == *name).cloned();
+                let spec = known.map_or_else(|| self.training.rated(name.parse()?), Ok)?;
+                let is_named = |own: &&Spec| own.label() == spec.label();
+                let same = optims
+                    .iter()
+                    .find(is_named)
+                    .or(optims.iter().find(|own| **own == spec))
+                    .map(Spec::label);
+                optims.extend(same.is_none().then(|| spec.clone()));
+                same.or(Some(spec.label()))
+            }
+        };
         let mut settings =
             self.training.over(base.settings, stored.map(|stored| &stored.settings))?;
         settings.optim = optims[0].clone();
@@ -143,6 +163,7 @@ impl Args {
             seeds: self.seeds.unwrap_or(base.seeds),
             tune: self.tuning(base.tune)?,
             vary: Vary::joined(&base.vary, &self.vary),
+            baseline,
             metric: self.metric.or(base.metric),
             target: self
                 .target

@@ -21,6 +21,9 @@ pub struct Args {
     /// Where to write [default: the folder itself if there is one, else a new one under comparisons/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Compare each optimizer with this one alone, or with `none` rank them all [default: as the first comparison]
+    #[arg(long, value_name = "SPEC")]
+    baseline: Option<String>,
     /// What to compare by [default: the first comparison's, or accuracy, or loss for an autoencoder]
     #[arg(long, value_name = "NAME", value_parser = one_of::<Metric>(METRICS))]
     metric: Option<Metric>,
@@ -36,6 +39,7 @@ pub const METRICS: &[&str] = &["accuracy", "loss", "train-loss"];
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let results = Results::read_as(&args.folders, args.metric, args.target)?;
+    let results = args.baseline.iter().try_fold(results, |own, name| own.with_baseline(name))?;
     let out = match (args.out, &args.folders[..]) {
         (Some(out), _) => out,
         (None, [only]) => only.clone(),

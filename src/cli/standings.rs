@@ -69,7 +69,8 @@ impl Standings {
         };
         let heading =
             (!ranked.is_empty()).then(|| format!("\nSo far, in {}:", self.metric.on("validation")));
-        heading.into_iter().chain(ranked.into_iter().take(ROWS).map(line)).collect()
+        let more = (ranked.len() > ROWS).then(|| format!("\n  and {} more", ranked.len() - ROWS));
+        heading.into_iter().chain(ranked.into_iter().take(ROWS).map(line)).chain(more).collect()
     }
 }
 

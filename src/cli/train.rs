@@ -68,6 +68,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             }
             (_, Some(folder)) => Some(Run::create(folder, &settings, trainer)?),
             _ => {
+                settings.require_rate_is_read()?;
                 trainer.check(&settings)?;
                 let name = format!("{}-seed{}", settings.optim.file_name(), settings.seed);
                 Some(Run::create(
@@ -146,6 +147,9 @@ fn introduce(run: &SavedRun, trainer: &Trainer) -> Result<()> {
             data.classes
         );
     }
+    for warning in settings.warnings(Some(settings.steps(data))) {
+        note!("warning: {warning}");
+    }
     if !run.history.is_empty() {
         note!("{} of {} epochs are done already", run.history.len(), settings.epochs);
     }
@@ -195,12 +199,20 @@ fn conclude(history: &[Epoch], folder: &Path) {
 }
 
 fn divergence(run: &SavedRun, folder: &Path) -> String {
-    let lr = run.record.settings().optim.lr();
+    let (optim, found) = (&run.record.settings().optim, run.record.divergence.as_ref());
+    let what = found.map_or("the loss stopped being finite".into(), ToString::to_string);
+    let has_rate = optim.lr() > 0.0 && !optim.unused().contains(&"lr".into());
+    let advice = match found.is_some_and(|own| own.blames_rate) && has_rate {
+        true => format!(
+            "; try a lower learning rate than {}, such as --lr {}",
+            significant(optim.lr(), 3),
+            significant(optim.lr() / 10.0, 1)
+        ),
+        false => String::new(),
+    };
     format!(
-        "the loss stopped being finite in epoch {}; try a lower learning rate than {}, such as --lr {}. {} keeps the last good checkpoint, after epoch {}",
+        "in epoch {}, {what}{advice}. {} keeps the last good checkpoint, after epoch {}",
         run.record.diverged_at.unwrap_or_default(),
-        significant(lr, 3),
-        significant(lr / 10.0, 1),
         folder.display(),
         run.history.len()
     )
@@ -209,16 +221,17 @@ fn divergence(run: &SavedRun, folder: &Path) -> String {
 fn result_json(run: &SavedRun, folder: &Path, at_chance: bool) -> serde_json::Value {
     let last = run.history.last();
     serde_json::json!({
-           "status": run.record.status,
-           "folder": folder.to_string_lossy(),
-           "backend": run.record.backend,
-           "device": run.record.device,
-           "epochs": run.history.len(),
-           "val_accuracy": last.and_then(|epoch| epoch.val_accuracy),
-           "test_accuracy": last.and_then(|epoch| epoch.test_accuracy),
-           "val_loss": last.and_then(|epoch| epoch.val_loss),
-    "test_loss": last.and_then(|epoch| epoch.test_loss),
-    "at_chance": at_chance,
-           "best_epoch": best_epoch(&run.history).map(|epoch| epoch.epoch),
-       })
+        "status": run.record.status,
+        "folder": folder.to_string_lossy(),
+        "backend": run.record.backend,
+        "device": run.record.device,
+        "epochs": run.history.len(),
+        "val_accuracy": last.and_then(|epoch| epoch.val_accuracy),
+        "test_accuracy": last.and_then(|epoch| epoch.test_accuracy),
+        "val_loss": last.and_then(|epoch| epoch.val_loss),
+        "test_loss": last.and_then(|epoch| epoch.test_loss),
+        "at_chance": at_chance,
+        "best_epoch": best_epoch(&run.history).map(|epoch| epoch.epoch),
+        "divergence": run.record.divergence,
+    })
 }

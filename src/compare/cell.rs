@@ -1,8 +1,9 @@
 //! One cell of a grid, over its seeds.
 
-use super::results::Group;
+use super::results::{Group, Role};
 use super::row::Row;
 use super::scoring::Scoring;
+use super::vary::Vary;
 use crate::optim::Spec;
 use crate::train::Metric;
 use serde::Serialize;
@@ -21,6 +22,8 @@ pub struct Cell {
     pub val_score: Option<f64>,
     /// The metric on the test set, at that epoch.
     pub test_score: Option<f64>,
+/// The accuracy on the test set at the last epoch, as papers often give it.
+pub last_test_accuracy: Option<f64>,
 }
 
 impl Cell {
@@ -37,7 +40,8 @@ impl Cell {
             values,
             chosen: false,
             val_score: Scoring::validation(metric).mean(&group.runs).map(|own| own.mean),
-            test_score: (scoring.set() == "test").then_some(row.score.mean),
+            last_test_accuracy: row.accuracy.filter(|_| Scoring::of(Metric::Accuracy, &group.runs).set() == "test").map(|own| own.mean),
+test_score: (scoring.set() == "test").then_some(row.score.mean),
             row,
         }
     }
@@ -48,7 +52,7 @@ impl Cell {
     }
 
     /// What cells are chosen by: the metric on validation, and then the training loss.
-    pub(super) fn merit(&self, metric: Metric) -> (Option<f64>, Option<f64>) {
+    fn merit(&self, metric: Metric) -> (Option<f64>, Option<f64>) {
         (self.val_score.map(|own| metric.merit(own)), self.row.train_loss.map(|loss| -loss.mean))
     }
 }
@@ -59,4 +63,46 @@ impl std::ops::Deref for Cell {
     fn deref(&self) -> &Row {
         &self.row
     }
+}
+
+/// The place of the best of `cells` on validation, or of equals the first.
+pub(super) fn best<'a>(cells: impl Iterator<Item = &'a Cell>, metric: Metric) -> Option<usize> {
+    let merits = cells.map(|cell| cell.merit(metric)).enumerate();
+    merits.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(place, _)| place)
+}
+
+/// One optimizer's `cells`, whose runs are `groups`, as rivals: a problem for each axis, with the
+/// other axes as they are in the best cell.
+pub(super) fn as_rivals(cells: &[Cell], groups: &[Group], metric: Metric) -> Vec<Group> {
+    let Some(centre) = best(cells.iter(), metric).map(|place| &cells[place].values) else {
+        return Vec::new();
+    };
+    let shown = |(key, value): &(String, String)| format!("{key}={value}");
+    let mut rivals = Vec::new();
+    for (axis, (key, _)) in centre.iter().enumerate() {
+        let others = |values: &[(String, String)]| {
+            Vec::from_iter(values.iter().filter(|(own, _)| own != key).map(shown)).join(", ")
+        };
+        let problem = others(centre);
+        let along = Vec::from_iter(
+            cells.iter().zip(groups).filter(|(cell, _)| others(&cell.values) == problem),
+        );
+        for (cell, group) in along.iter().filter(|_| along.len() > 1) {
+            let name = shown(&cell.values[axis]);
+            let label = if Vary::names_setting(key) {
+                format!("{} ({name})", group.label)
+            } else {
+                group.label.clone()
+            };
+            rivals.push(Group {
+                problem: problem.clone(),
+                name,
+                label,
+                role: Role::Given,
+                varied: Some(key.clone()),
+                ..(*group).clone()
+            });
+        }
+    }
+    rivals
 }

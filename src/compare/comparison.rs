@@ -3,13 +3,15 @@
 use super::problem::Problem;
 use super::request::{Request, Tuning};
 use super::run_index::RunIndex;
+use super::search::{Protocol, range};
+use super::target;
 use super::vary::Vary;
-use super::{space, target};
 use crate::data::Data;
 use crate::device::{Arithmetic, Backend};
 use crate::error::{Error, Result, StoreError, refuse};
 use crate::files::{self, damaged};
 use crate::optim::{SearchRange, Spec, StoredSpec};
+use crate::settings::require_read;
 use crate::store::names::{LOCK, MANIFEST, RUNS};
 use crate::store::{Folder, format_1, require_same, require_vacant};
 use crate::train::{Experiment, Metric, Settings};
@@ -24,6 +26,7 @@ pub struct Comparison {
     pub(super) problems: Vec<Problem>,
     /// Where each optimizer's trials lie, as it was when they began. Empty unless keys are tuned.
     pub(super) spaces: Vec<Vec<SearchRange>>,
+    pub(super) protocol: Protocol,
     /// What all its runs are made with. Unknown for one in format 1 that has no runs yet.
     arithmetic: Option<Arithmetic>,
 }
@@ -39,12 +42,18 @@ struct Manifest {
     #[serde(default)]
     vary: Vec<Vary>,
     #[serde(default)]
+    protocol: Protocol,
+    #[serde(default)]
+    baseline: Option<String>,
+    #[serde(default)]
     metric: Option<Metric>,
     target: Option<f64>,
     backend: Option<Backend>,
     #[serde(default)]
     reference: bool,
     shared: Experiment,
+    #[serde(default)]
+    steps: Option<usize>,
     /// Empty if `shared` is the only one.
     #[serde(default)]
     problems: Vec<Problem>,
@@ -75,7 +84,13 @@ impl Comparison {
         let settings = if is_varied { given } else { problems[0].shared.settings.clone() };
         let request = Request { settings, ..request.clone() };
         let spaces = spaces(&request, |_| None)?;
-        Ok(Self { request, problems, spaces, arithmetic: Some(arithmetic) })
+        Ok(Self {
+            request,
+            problems,
+            spaces,
+            protocol: Protocol::Scanned,
+            arithmetic: Some(arithmetic),
+        })
     }
 
     /// What its runs are compared by.
@@ -102,6 +117,11 @@ impl Comparison {
 
     /// Fails if it could not be made in a new folder, as [`joined`](Self::joined) would there.
     pub fn check(&self) -> Result<()> {
+        self.require_sense()?;
+        self.require_effect(|_| true)
+    }
+
+    fn require_sense(&self) -> Result<()> {
         let Request { optims, tune, vary, .. } = &self.request;
         self.request.check()?;
         self.request.require_use()?;
@@ -112,6 +132,25 @@ impl Comparison {
             && self.problems.iter().any(is_blind)
         {
             refuse!(val_size: "must be above 0: an optimizer's keys are chosen on a validation set");
+        }
+        Ok(())
+    }
+
+    /// Refuses to search, sweep or schedule what the rule of one of `optims` never reads.
+    fn require_effect(&self, optims: impl Fn(&Spec) -> bool) -> Result<()> {
+        let Request { tune, vary, .. } = &self.request;
+        for (place, spec) in self.request.optims.iter().enumerate().filter(|(_, spec)| optims(spec))
+        {
+            for problem in &self.problems {
+                problem.experiment(spec, 0).settings.require_rate_is_read()?;
+            }
+            let searched = self.spaces.get(place).into_iter().flatten().map(|range| &*range.key);
+            for key in searched.chain((*tune == Some(Tuning::Rate)).then_some("lr")) {
+                require_read(spec, key, "searching it")?;
+            }
+            for axis in vary.iter().filter(|axis| axis.is_for(spec)) {
+                require_read(spec, &axis.key, "varying it")?;
+            }
         }
         Ok(())
     }
@@ -133,9 +172,12 @@ impl Comparison {
             tune,
             spaces,
             vary,
+            protocol,
+            baseline,
             metric,
             target,
             shared,
+            steps,
             mut problems,
             ..
         } = manifest;
@@ -149,24 +191,25 @@ impl Comparison {
             // It had the default spelled out.
             settings.activation = None;
         }
-        let request = Request { optims, seeds, tune, vary, metric, target, settings };
+        let request = Request { optims, seeds, tune, vary, baseline, metric, target, settings };
         request.check().map_err(damaged(&path))?;
         if matches!(request.tune, Some(Tuning::Keys { .. })) && spaces.len() != request.optims.len()
         {
             return Err(damaged(&path)("it lacks the ranges of its searches").into());
         }
         if problems.is_empty() {
-            problems.push(Problem { choices: Vec::new(), shared });
+            problems.push(Problem { choices: Vec::new(), shared, steps });
         }
         let arithmetic = match manifest.backend {
             Some(backend) => Some(Arithmetic { backend, reference: manifest.reference }),
             None => RunIndex::read(folder)?.usual_arithmetic(),
         };
-        Ok(Some(Self { request, problems, spaces, arithmetic }))
+        Ok(Some(Self { request, problems, spaces, protocol, arithmetic }))
     }
 
     pub(super) fn write(&self, folder: &Folder) -> Result<()> {
-        let Request { optims, seeds, tune, vary, metric, target, settings } = self.request.clone();
+        let Request { optims, seeds, tune, vary, baseline, metric, target, settings } =
+            self.request.clone();
         let varied = self.problems.iter().filter(|problem| !problem.choices.is_empty());
         let manifest = Manifest {
             format: files::FORMAT,
@@ -175,6 +218,9 @@ impl Comparison {
             tune,
             spaces: self.spaces.clone(),
             vary,
+            protocol: self.protocol,
+            baseline,
+            steps: self.problems[0].steps,
             metric,
             target,
             backend: self.arithmetic.map(|arithmetic| arithmetic.backend),
@@ -237,8 +283,11 @@ impl Comparison {
                 |own: &Request| words(own.ranges().iter().map(|range| range.to_string()).collect());
             return Err(conflict(folder, "range", [had, asked].map(listed)));
         }
-        let whole = Self { request, spaces, ..self.clone() };
-        whole.check()?;
+        let protocol = if had.chooses() { stored.protocol } else { self.protocol };
+        let is_newly_tuned = had.tune.is_none() && request.tune.is_some();
+        let whole = Self { request, spaces, protocol, ..self.clone() };
+        whole.require_sense()?;
+        whole.require_effect(|spec| is_newly_tuned || !had.optims.contains(spec))?;
         Ok(whole)
     }
 }
@@ -251,8 +300,8 @@ fn spaces(
     let searched =
         request.optims.iter().filter(|_| matches!(request.tune, Some(Tuning::Keys { .. })));
     let own = |(index, spec)| {
-        let start = stored(index).unwrap_or_else(|| space::declared(spec));
-        let mut space = space::changed(start, spec, request.ranges())?;
+        let start = stored(index).unwrap_or_else(|| range::declared(spec));
+        let mut space = range::changed(start, spec, request.ranges())?;
         space.retain(|range| !request.varies(&range.key));
         Ok(space)
     };

@@ -210,6 +210,10 @@ impl CheckpointSink for RunningJob<'_> {
         matches!(self.job.place, Destination::Folder(_))
     }
 
+    fn scores_test(&self) -> bool {
+        !self.job.skips_test
+    }
+
     fn start(&mut self, layout: Option<&Layout>, stop: &AtomicBool) -> Result<Option<Checkpoint>> {
         let (trainer, folder, settings) =
             (self.executor.trainer, self.executor.path()?, &self.job.experiment.settings);

@@ -1,12 +1,14 @@
 //! The three questions, asked of one problem's runs.
 
+use super::contest::Contest;
 use super::results::{Group, Results, Role};
 use super::row::{Place, Row};
 use super::scoring::Scoring;
+use super::sensitivity::Sensitivity;
 use super::summary::Summary;
 use super::target;
-use super::verdict::{Scores, detectable_gap};
-use super::wording::{self, Contest};
+use super::verdict::{Power, Scores};
+use super::wording;
 use crate::store::SavedRun;
 use serde::Serialize;
 
@@ -20,6 +22,14 @@ pub struct Finding {
     /// The other answers.
     #[serde(flatten)]
     pub details: Details,
+    /// The setting whose values are compared, if they are not optimizers.
+    pub varied: Option<String>,
+    /// The verdict in a few words, for an overview.
+    #[serde(skip)]
+    pub(super) conclusions: Vec<String>,
+    /// The verdict's sentences about what held a search back.
+    #[serde(skip)]
+    pub(super) limits: Vec<String>,
 }
 
 /// What stands beside a verdict.
@@ -27,8 +37,10 @@ pub struct Finding {
 pub struct Details {
     /// Which optimizer gets to the target first.
     pub speed_verdict: Option<String>,
-    /// Which gains least from tuning.
+    /// Which is least sensitive to its rate.
     pub tuning_verdict: Option<String>,
+    /// The figures behind that, the widest range first.
+    pub sensitivity: Vec<Sensitivity>,
     /// What these seeds can show, and what they cannot.
     pub caveat: Option<String>,
     /// The set that is compared: `test`, `validation` if there is no test set, or `training`.
@@ -37,6 +49,8 @@ pub struct Details {
     pub target: Option<f64>,
     /// The true gap in the metric that would get a verdict 4 times in 5.
     pub detectable_gap: Option<f64>,
+    /// About how many seeds would do, if these are too few.
+    pub seeds_needed: Option<usize>,
 }
 
 impl Summary {
@@ -53,56 +67,70 @@ impl Summary {
             ..Row::of(group, scoring, target)
         };
         let rows = Vec::from_iter(rivals.iter().map(|group| row(group)));
+        let baseline = rows.iter().find(|row| Some(&row.name) == results.baseline.as_ref());
         let contest = |scores: &dyn Fn(&Group) -> Scores| {
             Contest::new(
                 problem,
                 rows.iter().zip(rivals.iter().map(|group| scores(group))).collect(),
+                baseline,
             )
         };
 
         let ending = contest(&|group| {
             let failure = metric.of_failure(group.runs[0].record.chance);
             let scores = group.runs.iter().map(|run| (seed(run), scoring.score(run)));
-            Scores::of_metric(&group.label, metric, failure, scores)
+            let luck = luck(group, |run| run.best_on_validation(metric));
+            Scores::of_metric(&group.label, metric, failure, scores).with_luck(luck)
         });
         let seeds = ending.pairs.iter().map(|pair| pair.seeds).max();
         let obstacle = wording::obstacle(&rows, seeds);
-        let (seeds, has_verdicts) = (seeds.unwrap_or(0), obstacle.is_none());
+        let has_verdicts = obstacle.is_none();
         let can_time = has_verdicts && rivals.iter().all(|group| group.can_choose_by(metric));
         // Scored by 1 / epochs, so that never is 0.
         let speed = target.filter(|_| can_time).map(|target| {
             let pace = |run: &SavedRun| Some(1.0 / run.time_to(metric, target)?.0 as f64);
             let paces = |group: &Group| {
                 Scores::new(&group.label, group.runs.iter().map(|run| (seed(run), pace(run))))
+                    .with_luck(luck(group, pace))
             };
             (contest(&paces), target)
         });
-        // Scored by 1 less the gain. A tuned run that fails is no sign of needing little.
-        let gains = contest(&|tuned| {
-            let untuned = results.untuned(tuned).map_or(&[][..], |own| &own.runs);
-            let kept = tuned.runs.iter().filter_map(|run| {
-                let twin = untuned.iter().find(|twin| seed(twin) == seed(run))?;
-                let both = scoring.score(run).zip(scoring.score(twin));
-                Some((seed(run), both.map(|(with, without)| 1.0 - metric.merit(with - without))))
-            });
-            Scores::new(&tuned.label, kept)
-        });
-        let has_gains = has_verdicts && gains.pairs.iter().any(|pair| pair.verdict.is_some());
-        let (scored_on, detectable_gap) = (scoring.set(), detectable_gap(&ending.pairs));
+        let searches =
+            rivals.iter().filter_map(|group| Some((&*group.name, group.search.as_ref()?)));
+        let sensitivity = Sensitivity::all(searches, metric);
+        let is_unswept = |name: &&str| sensitivity.iter().all(|own| own.name != *name);
+        let unswept = Vec::from_iter(rivals.iter().map(|group| &*group.name).filter(is_unswept));
+
+        let (scored_on, varied) =
+            (scoring.set(), rivals.first().and_then(|own| own.varied.clone()));
+        let tests = ending.pairs.iter().filter(|pair| pair.p.is_some()).count();
+        let power = has_verdicts
+            .then(|| Power::of(ending.deciding(), tests, metric, ending.rows[0].score.mean))
+            .flatten();
+        let too_few = power.and_then(|power| wording::too_few(&power, metric));
+        let answer = obstacle
+            .unwrap_or_else(|| wording::ending(&ending, metric, scored_on, varied.as_deref()));
+        let limits = wording::limits(rivals.iter().copied());
         self.problems.push(Finding {
             problem: problem.into(),
-            verdict: obstacle.unwrap_or_else(|| wording::ending(&ending, metric, scored_on, seeds)),
+            verdict: [Vec::from_iter(too_few.clone()), vec![answer], limits.clone()]
+                .concat()
+                .join(" "),
             details: Details {
                 speed_verdict: speed
                     .as_ref()
                     .map(|(own, target)| wording::speed(own, metric, *target)),
-                tuning_verdict: has_gains.then(|| wording::tuning(&gains, metric)),
-                caveat: has_verdicts
-                    .then(|| wording::caveat(seeds, detectable_gap, metric, scored_on)),
+                tuning_verdict: wording::sensitivity(&sensitivity, &unswept, metric),
+                sensitivity,
+                caveat: has_verdicts.then(|| wording::caveat(power.as_ref(), metric, scored_on)),
                 scored_on,
                 target,
-                detectable_gap,
+                detectable_gap: power.and_then(|power| power.detectable),
+                seeds_needed: too_few.and(power).map(|power| power.needed),
             },
+            conclusions: wording::conclusions(has_verdicts.then_some(&ending), varied.as_deref()),
+            varied,
+            limits,
         });
         self.optimizers.extend(groups.map(row));
         self.ranking.extend(ending.rows.iter().map(|&row| {
@@ -112,6 +140,14 @@ impl Summary {
         self.pairs.extend(ending.pairs);
         self.speed_pairs.extend(speed.into_iter().flat_map(|(own, _)| own.pairs));
     }
+}
+
+/// How far another search's result might lie from this one's: the root mean square distance in
+/// `score` from the best trial to the next best ones. A missing score counts as 0.
+fn luck(group: &Group, score: impl Fn(&SavedRun) -> Option<f64>) -> f64 {
+    let scores = Vec::from_iter(group.contenders.iter().map(|run| score(run).unwrap_or(0.0)));
+    let [best, others @ ..] = &scores[..] else { return 0.0 };
+    (others.iter().map(|own| (own - best).powi(2)).sum::<f64>() / others.len().max(1) as f64).sqrt()
 }
 
 fn seed(run: &SavedRun) -> u64 {

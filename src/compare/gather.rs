@@ -2,9 +2,10 @@
 
 use super::comparison::Comparison;
 use super::plan::Plan;
-use super::results::{Group, Results, Role};
+use super::results::{Group, Results};
 use super::run_index::RunIndex;
-use super::{rate_grid, target};
+use super::search::stored_rates;
+use super::target;
 use crate::error::{Result, StoreError, fail, refuse};
 use crate::store::{Record, SavedRun, comparison_around};
 use crate::train::{Metric, Status};
@@ -46,7 +47,7 @@ impl Results {
                 let seed =
                     Comparison::read(&around)?.map(|comparison| comparison.request().settings.seed);
                 tuning_seeds
-                    .insert(around, Vec::from_iter(seed.into_iter().flat_map(rate_grid::seeds)));
+                    .insert(around, Vec::from_iter(seed.into_iter().flat_map(stored_rates::seeds)));
             }
             if around
                 .is_some_and(|around| tuning_seeds[&around].contains(&run.record.settings().seed))
@@ -108,9 +109,7 @@ fn of_run(mut run: SavedRun, folder: &Path) -> Results {
         ]
         .concat(),
     ];
-    let (problem, name) = (String::new(), settings.optim.label());
-    let group =
-        Group { problem, label, name, spec: settings.optim, role: Role::Given, runs: vec![run] };
+    let group = Group::new(&settings.optim, vec![run]);
     let groups = has_begun.then_some(group).into_iter().collect();
     Results { groups, notes, commands, ..Results::default() }
 }

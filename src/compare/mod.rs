@@ -11,26 +11,28 @@
 
 mod cell;
 mod comparison;
+mod confidence_set;
+mod contest;
 mod execute;
 mod finding;
 mod gather;
 mod job_file;
 mod plan;
 mod problem;
-mod rate_grid;
+
 mod request;
 mod results;
 mod row;
 mod run_index;
 mod scoring;
 mod search;
-mod space;
+mod sensitivity;
 mod statistics;
 mod summary;
 mod target;
 #[cfg(test)]
 mod tests;
-mod trials;
+
 mod vary;
 mod verdict;
 mod wording;
@@ -44,8 +46,8 @@ pub use request::{DEFAULT_TRIALS, Request, Tuning};
 pub use results::{Entrant, Group, Results, Role};
 pub use row::{Place, Row};
 pub(crate) use scoring::Scoring;
-pub use search::{Search, Trial};
-pub use space::Range;
+pub use search::{Range, Search, Trial};
+pub use sensitivity::Sensitivity;
 pub use statistics::Estimate;
 pub use summary::Summary;
 pub use vary::Vary;

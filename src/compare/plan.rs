@@ -1,18 +1,23 @@
 //! Which of a comparison's runs are still to do, and what those that have ended add up to.
 
-use super::cell::Cell;
+use super::cell::{self, Cell};
 use super::comparison::Comparison;
 use super::problem::Problem;
 use super::request::{Request, Tuning};
 use super::results::{Entrant, Group, Results, Role};
 use super::run_index::{Job, Purpose, RunIndex};
-use super::scoring::Outcome;
-use super::search::Search;
+use super::search::range::is_free;
+use super::search::space::Space;
+use super::search::{self, Length, Outcome, Protocol, Runner, Search};
 use super::vary;
 use crate::error::Result;
 use crate::optim::{SearchRange, Spec};
 use crate::store::SavedRun;
+use crate::train::Experiment;
 use std::collections::HashSet;
+
+/// Added to the seeds on which a grid's chosen cells meet. Tuning's lie half way.
+const MEETING_SEEDS: u64 = 2_000_000;
 
 pub struct Plan {
     /// The runs that can start now. None when the comparison is complete.
@@ -32,19 +37,30 @@ impl Plan {
         let results = Results {
             metric,
             target: request.target,
+            baseline: request.baseline.clone(),
             commands: vec![command],
             ..Results::default()
         };
         let plan = Self { jobs: Vec::new(), later: 0, results };
-        let mut planner = Planner { request, index, wanted: HashSet::new(), plan };
+        let (protocol, wanted) = (comparison.protocol, HashSet::new());
+        let mut planner =
+            Planner { request, protocol, index, wanted, plan, cell_groups: Vec::new() };
         for problem in &comparison.problems {
             for (place, spec) in request.optims.iter().enumerate() {
                 let space = comparison.spaces.get(place).map_or(&[][..], Vec::as_slice);
                 planner.enter(&Entry { problem, spec, space })?;
+                let warnings = problem.experiment(spec, 0).settings.warnings(problem.steps);
+                warnings.into_iter().for_each(|warning| planner.plan.results.note(warning));
             }
         }
 
-        let Planner { index, wanted, mut plan, .. } = planner;
+        let Planner { index, wanted, mut plan, cell_groups, .. } = planner;
+        if request.optims.len() == 1 && !request.varies("task") {
+            plan.results.values = cell::as_rivals(&plan.results.cells, &cell_groups, metric);
+        }
+        if protocol == Protocol::FixedRanges && request.chooses() && request.optims.len() > 1 {
+            plan.results.note("This folder keeps the way of choosing settings that it began with, in which defaults and luck can favour an optimizer. A new folder has a fairer one.".into());
+        }
         // Seed by seed, so that every optimizer is timed under the same load. And in one order
         // whatever the request, so that two cohorts never each wait for a folder of the other's.
         plan.jobs.sort_by_cached_key(|Job { experiment, entrant, .. }| {
@@ -79,142 +95,189 @@ struct Entry<'a> {
     space: &'a [SearchRange],
 }
 
-impl Entry<'_> {
-    /// What to call `spec`, which was made of it. A tuned rate alone is short enough to be told.
-    fn name(&self, request: &Request, spec: &Spec) -> String {
-        let is_told = request.tune == Some(Tuning::Rate) && request.vary.is_empty();
-        if is_told { spec } else { self.spec }.label()
-    }
-}
-
 /// Takes from the index the runs that a plan needs, and notes the ones that are missing.
 struct Planner<'a> {
     request: &'a Request,
+    protocol: Protocol,
     index: RunIndex,
     wanted: HashSet<u128>,
     plan: Plan,
+    /// Each cell's runs, in the order of the results' cells.
+    cell_groups: Vec<Group>,
 }
 
 impl Planner<'_> {
     /// Tunes each of the entry's cells, and enters the best of them on validation.
     fn enter(&mut self, entry: &Entry) -> Result<()> {
-        let request @ Request { tune, vary: axes, settings, .. } = self.request;
-        let (problem, cells) = (entry.problem.name(axes), vary::cells(entry.spec, axes)?);
-        let metric = self.plan.results.metric;
+        let Request { optims, seeds, tune, vary: axes, settings, .. } = self.request;
+        let is_scanned = self.protocol == Protocol::Scanned;
+        let (cells, metric) =
+            (vary::cells(entry.spec, axes, is_scanned)?, self.plan.results.metric);
         let is_grid = !cells[0].1.is_empty();
+        // Rivals meet on seeds that had no part in any choice.
+        let meets_anew =
+            is_scanned && optims.len() > 1 && axes.iter().any(|axis| !axis.is_setting());
+        let meeting = settings.seed.wrapping_add(if meets_anew { MEETING_SEEDS } else { 0 });
+        let first_seed = if is_grid { settings.seed } else { meeting };
         // A trace is kept in a run's folder.
-        let purpose = if is_grid && !settings.trace { Purpose::Choosing } else { Purpose::Final };
-        let group = |spec: &Spec, role, runs| Group {
-            problem: problem.clone(),
-            label: spec.to_string(),
-            name: entry.name(request, spec),
-            spec: spec.clone(),
-            role,
-            runs,
-        };
-        let mut candidates: Vec<(Cell, Group)> = Vec::new();
+        let purpose = if is_grid && !settings.trace { Purpose::Cell } else { Purpose::Final };
+
+        let (mut candidates, mut is_whole): (Vec<(Cell, Group)>, _) = (Vec::new(), true);
         for (start, choices) in cells {
-            let winner = self.tuned(entry, &start)?;
+            let search =
+                tune.as_ref().map(|tuning| self.search(entry, &start, tuning)).transpose()?;
+            let winner =
+                search.as_ref().map_or(Some(&start), |own| Some(&own.as_ref()?.winner)).cloned();
             let role = match tune {
                 _ if is_grid => Role::Chosen,
                 None => Role::Given,
                 Some(_) if winner.as_ref() == Some(&start) => Role::DefaultAndTuned,
                 Some(_) => {
-                    let runs = self.runs(entry, &start, Role::Default, purpose);
-                    self.add(group(&start, Role::Default, runs));
+                    let untuned = self.group(entry, &start, Role::Default, purpose, first_seed);
+                    self.add(untuned);
                     Role::Tuned
                 }
             };
-            let Some(winner) = winner else { continue };
-            let runs = self.runs(entry, &winner, role, purpose);
+            let Some(winner) = winner else {
+                is_whole = false;
+                continue;
+            };
+            let mut group = self.group(entry, &winner, role, purpose, first_seed);
+            group.search = search.flatten();
+            for spec in group.search.iter().flat_map(|search| &search.contenders) {
+                let trial = entry.problem.experiment(spec, search::seeds::<1>(settings.seed)[0]);
+                group.contenders.extend(self.index.ended(trial.key()).cloned());
+            }
+            is_whole &= group.runs.len() == *seeds as usize;
             let mut values = [entry.problem.shown(axes), choices].concat();
             values.sort_by_key(|(key, _)| axes.iter().position(|axis| axis.key == *key));
-            if !runs.is_empty() {
-                let group = group(&winner, role, runs);
+            if !group.runs.is_empty() {
                 candidates.push((Cell::of(&group, entry.spec, values, metric), group));
             }
         }
-        let merit = |place: usize| candidates[place].0.merit(metric);
-        let best = (0..candidates.len())
-            .reduce(|best, next| if merit(next) > merit(best) { next } else { best });
+
+        let best = cell::best(candidates.iter().map(|(cell, _)| cell), metric);
         for (place, (cell, group)) in candidates.into_iter().enumerate() {
             let chosen = Some(place) == best;
+            match (chosen, first_seed == meeting) {
+                (true, true) => self.add(group.clone()),
+                (true, false) if is_whole => {
+                    let anew = self.group(entry, &group.spec, group.role, Purpose::Final, meeting);
+                    self.add(Group { runs: anew.runs, ..group.clone() });
+                }
+                _ => {}
+            }
             if !axes.is_empty() {
                 self.plan.results.cells.push(Cell { chosen, ..cell });
-            }
-            if chosen {
-                self.add(group);
+                self.cell_groups.push(group);
             }
         }
+        self.plan.later += if !is_whole && first_seed != meeting { *seeds as usize } else { 0 };
         Ok(())
     }
 
-    /// What tuning makes of `start`. `None` until its runs have ended.
-    fn tuned(&mut self, entry: &Entry, start: &Spec) -> Result<Option<Spec>> {
-        let request = self.request;
-        let Some(tuning) = &request.tune else { return Ok(Some(start.clone())) };
-        let (first_seed, metric, mut asked) = (request.settings.seed, self.plan.results.metric, 0);
+    /// The search from `start`. `None` until its runs have ended.
+    fn search(&mut self, entry: &Entry, start: &Spec, tuning: &Tuning) -> Result<Option<Search>> {
+        let (request, protocol) = (self.request, self.protocol);
+        let (first_seed, metric, mut asked) =
+            (request.settings.seed, self.plan.results.metric, HashSet::new());
         let problem = entry.problem.name(&request.vary);
         let name = format!("{} trials", entry.spec.label());
         let entrant = Entrant { name, problem: problem.clone(), is_search: true };
-        let outcome = |spec: &Spec, seed: u64| {
-            asked += 1;
-            self.run(entry, spec, seed, &entrant, Purpose::Choosing)
-                .map(|run| Outcome::of(run, metric))
+        let mut outcome = |spec: &Spec, seed: u64, length: Length| {
+            let mut experiment = entry.problem.experiment(spec, seed);
+            experiment.settings.epochs = length.of(experiment.settings.epochs);
+            asked.insert(experiment.key());
+            let run = self.run(experiment, &entrant, Purpose::Trial)?;
+            Some(if protocol == Protocol::Scanned {
+                Outcome::of(run, metric)
+            } else {
+                Outcome::as_stored(run, metric)
+            })
         };
-        let search = match *tuning {
-            Tuning::Rate => Search::of_rate(start, metric, first_seed, outcome)?,
-            Tuning::Keys { trials, .. } => {
-                Search::of_keys(start, metric, entry.space, trials, first_seed, outcome)?
+        let full = |spec: &Spec, seed: u64| outcome(spec, seed, Length::Full);
+        let search = match (protocol, tuning) {
+            (Protocol::FixedRanges, Tuning::Rate) => {
+                Search::of_rate(start, metric, first_seed, full)?
+            }
+            (Protocol::FixedRanges, _) => {
+                Search::of_keys(start, metric, entry.space, tuning.trials(), first_seed, full)?
+            }
+            (Protocol::Scanned, _) => {
+                let rate = Vec::from_iter(start.ranges().into_iter().take(1));
+                let ranges = if *tuning == Tuning::Rate { &rate } else { entry.space };
+                let is_typed = |key: &str| {
+                    request.ranges().iter().any(|own| own.key == key && own.is_for(entry.spec))
+                };
+                let ask = &mut |spec: &Spec, length| {
+                    outcome(spec, search::seeds::<1>(first_seed)[0], length)
+                };
+                let runner = Runner::new(ask, entry.problem.shared.settings.epochs);
+                Space::new(start, ranges, is_typed).search(
+                    runner,
+                    metric,
+                    tuning.trials(),
+                    first_seed,
+                )?
             }
         };
         let Some(search) = search else {
-            self.plan.later += tuning.runs().saturating_sub(asked) + request.seeds as usize;
+            self.plan.later += tuning.runs().saturating_sub(asked.len()) + request.seeds as usize;
             return Ok(None);
         };
+        let is_left = |key: &&String| {
+            is_free(start, key)
+                && search.space.iter().all(|range| range.key != **key)
+                && !key.ends_with("_lr")
+        };
+        // A built-in rule leaves out what papers do not tune.
+        let settings = start.settings();
+        let left = Vec::from_iter(settings.keys().filter(is_left).map(String::as_str));
         if search.space.is_empty() {
-            let note =
-                format!("{start} gives every key that would be searched, so it is not tuned.");
-            self.plan.results.note(note);
+            self.plan.results.note(format!(
+                "{start} gives every key that would be searched, so it is not tuned."
+            ));
+        } else if *tuning != Tuning::Rate && start.stored().rule.is_some() && !left.is_empty() {
+            self.plan.results.note(format!(
+                "{} has no tune line for {}, so the search left that as it is.",
+                start.name(),
+                left.join(", ")
+            ));
         }
-        let winner = search.winner.clone();
-        self.plan.results.searches.push(Search { problem, ..search });
-        Ok(Some(winner))
+        let search = Search { problem, ..search };
+        self.plan.results.searches.push(search.clone());
+        Ok(Some(search))
     }
 
     fn add(&mut self, group: Group) {
-        let groups = &mut self.plan.results.groups;
-        let is_it =
-            |known: &&mut Group| known.label == group.label && known.problem == group.problem;
-        match groups.iter_mut().find(is_it) {
-            // Two searches can end on one spec.
-            Some(known) if known.role != group.role && self.request.tune.is_some() => {
-                known.role = Role::DefaultAndTuned;
-            }
-            Some(_) => {}
-            None if group.runs.is_empty() => {}
-            None => groups.push(group),
-        }
+        self.plan.results.groups.extend((!group.runs.is_empty()).then_some(group));
     }
 
-    /// The runs of `spec` on the comparison's seeds, as far as they have ended.
-    fn runs(&mut self, entry: &Entry, spec: &Spec, role: Role, purpose: Purpose) -> Vec<SavedRun> {
-        let problem = entry.problem.name(&self.request.vary);
-        let entrant = Entrant::of(spec, &entry.name(self.request, spec), role, &problem);
-        let first = self.request.settings.seed;
-        let seeds = (0..self.request.seeds).map(|offset| first.wrapping_add(offset));
-        seeds.filter_map(|seed| self.run(entry, spec, seed, &entrant, purpose).cloned()).collect()
+    /// The runs of `spec` on the seeds from `first_seed` on, as far as they have ended.
+    fn group(
+        &mut self,
+        entry: &Entry,
+        spec: &Spec,
+        role: Role,
+        purpose: Purpose,
+        first_seed: u64,
+    ) -> Group {
+        let (problem, name) = (entry.problem.name(&self.request.vary), entry.spec.label());
+        let entrant = Entrant::of(spec, &name, role, &problem);
+        let seeds = (0..self.request.seeds).map(|offset| first_seed.wrapping_add(offset));
+        let runs = seeds.filter_map(|seed| {
+            self.run(entry.problem.experiment(spec, seed), &entrant, purpose).cloned()
+        });
+        let runs = runs.collect();
+        Group { problem, name, role, ..Group::new(spec, runs) }
     }
 
     fn run(
         &mut self,
-        entry: &Entry,
-        spec: &Spec,
-        seed: u64,
+        mut experiment: Experiment,
         entrant: &Entrant,
         purpose: Purpose,
     ) -> Option<&SavedRun> {
-        let mut experiment = entry.problem.experiment(spec, seed);
         experiment.settings.trace &= purpose == Purpose::Final;
         let key = experiment.key();
         if self.wanted.insert(key) && self.index.ended(key).is_none() {

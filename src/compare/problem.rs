@@ -12,6 +12,9 @@ pub struct Problem {
     pub choices: Vec<AxisValue>,
     /// All but a run's optimizer and seed.
     pub shared: Experiment,
+    /// Of a whole run. Older folders do not say.
+    #[serde(default)]
+    pub steps: Option<usize>,
 }
 
 impl Problem {
@@ -30,7 +33,7 @@ impl Problem {
             if shared.settings.val_size == Some(0) && data.test_count() == 0 {
                 refuse!(val_size: "must be above 0: with no test set, a comparison needs a validation set");
             }
-            Ok(Self { choices, shared })
+            Ok(Self { choices, steps: Some(shared.settings.steps(data)), shared })
         };
         let axes = axes.iter().filter(|axis| axis.is_setting());
         vary::combinations(axes).into_iter().map(problem).collect()

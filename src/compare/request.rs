@@ -1,8 +1,8 @@
 //! What a comparison is asked for.
 
-use super::space::Range;
+use super::search::{RATE_RUNS, Range};
 use super::vary::{self, Vary};
-use super::{rate_grid, trials};
+
 use crate::error::{Result, refuse};
 use crate::optim::Spec;
 use crate::train::{Metric, Settings};
@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 
 /// The trials that each optimizer gets.
-pub const DEFAULT_TRIALS: usize = 64;
+pub const DEFAULT_TRIALS: usize = 21;
+/// The trials of a search for the rate alone.
+const RATE_TRIALS: usize = 4;
 const MAX_SEEDS: u64 = 10_000;
 const MAX_TRIALS: usize = 10_000;
 const MAX_VALUES: usize = 1000;
@@ -27,6 +29,8 @@ pub struct Request {
     pub tune: Option<Tuning>,
     /// The axes of a grid.
     pub vary: Vec<Vary>,
+    /// The label of the optimizer that each is compared with. By default they are ranked.
+    pub baseline: Option<String>,
     /// By default accuracy, or for an autoencoder the loss.
     pub metric: Option<Metric>,
     /// The metric's value on validation to time the runs to. By default it comes from the results.
@@ -38,10 +42,10 @@ pub struct Request {
 /// How each optimizer's settings are searched, on validation, before they meet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Tuning {
-    /// A grid of learning rates.
+    /// The learning rate alone.
     #[serde(rename = "lr")]
     Rate,
-    /// Quasi-random trials over the ranges that each rule declares, or over `ranges` in their place.
+    /// Trials that start from the ranges that each rule declares, or stay within `ranges`.
     #[serde(rename = "keys")]
     Keys {
         /// How many each optimizer gets.
@@ -58,12 +62,13 @@ impl Default for Tuning {
 }
 
 impl Tuning {
+    pub(super) fn trials(&self) -> usize {
+        if let Self::Keys { trials, .. } = *self { trials } else { RATE_TRIALS }
+    }
+
     /// About how many runs one search takes.
     pub(super) fn runs(&self) -> usize {
-        match *self {
-            Self::Rate => rate_grid::FIRST_RUNS,
-            Self::Keys { trials, .. } => trials::runs(trials),
-        }
+        self.trials().saturating_add(RATE_RUNS)
     }
 
     pub(super) fn arguments(&self) -> Vec<String> {
@@ -81,6 +86,7 @@ impl Default for Request {
             seeds: 10,
             tune: None,
             vary: Vec::new(),
+            baseline: None,
             metric: None,
             target: None,
             settings: Settings::default(),
@@ -133,17 +139,15 @@ impl Request {
         if let Some(twice) = self.optims.iter().find(|spec| !seen.insert(spec.label())) {
             refuse!(optim: "{} is given twice", twice.label());
         }
+        if let Some(name) = self.baseline.as_ref().filter(|name| !seen.contains(*name)) {
+            refuse!(baseline: "{name} is not among the optimizers");
+        }
         match self.tune {
             Some(Tuning::Keys { trials, .. }) if !(1..=MAX_TRIALS).contains(&trials) => {
                 refuse!(trials: "must be from 1 to {MAX_TRIALS}, not {trials}");
             }
             Some(Tuning::Rate) if self.varies("lr") => {
                 refuse!(vary: "cannot set the rate that tuning searches");
-            }
-            Some(Tuning::Rate) => {
-                if let Some(spec) = self.optims.iter().find(|spec| spec.lr() == 0.0) {
-                    refuse!(tune: "cannot search around the rate 0 of {spec}");
-                }
             }
             _ => {}
         }
@@ -167,7 +171,7 @@ impl Request {
             }
             axis.check()?;
         }
-        self.optims.iter().try_for_each(|spec| vary::cells(spec, &self.vary).map(drop))
+        self.optims.iter().try_for_each(|spec| vary::cells(spec, &self.vary, false).map(drop))
     }
 
     /// Refuses an axis or a range that would do nothing.
@@ -196,6 +200,7 @@ impl Request {
         words.extend(["--seeds".into(), self.seeds.to_string()]);
         words.extend(self.tune.iter().flat_map(Tuning::arguments));
         words.extend(self.vary.iter().flat_map(|axis| ["--vary".into(), axis.to_string()]));
+        words.extend(self.baseline.iter().flat_map(|name| ["--baseline".into(), name.clone()]));
         words.extend(self.metric.iter().flat_map(|metric| ["--metric".into(), metric.to_string()]));
         words.extend(self.target.iter().flat_map(|target| ["--target".into(), target.to_string()]));
         words.extend(self.settings.arguments());

@@ -3,6 +3,7 @@
 use super::cell::Cell;
 use super::search::Search;
 use super::vary::{MNIST, data_name};
+use crate::error::{Result, refuse};
 use crate::optim::Spec;
 use crate::store::SavedRun;
 use crate::train::{Experiment, Metric, Task};
@@ -58,6 +59,7 @@ impl Entrant {
 }
 
 /// One optimizer's runs, which differ only in their seed.
+#[derive(Clone)]
 pub struct Group {
     /// The training settings that were varied, as in `batch-size=32`. Empty if none were.
     pub problem: String,
@@ -71,6 +73,12 @@ pub struct Group {
     pub role: Role,
     /// At least one.
     pub runs: Vec<SavedRun>,
+    /// The search that chose its spec.
+    pub search: Option<Search>,
+    /// The runs of that search's best trials, the best first.
+    pub(super) contenders: Vec<SavedRun>,
+    /// The setting of which it is one value, where values of one optimizer compete.
+    pub varied: Option<String>,
 }
 
 /// The runs of a comparison, or of several folders.
@@ -86,6 +94,11 @@ pub struct Results {
     pub cells: Vec<Cell>,
     /// The value on validation to time the runs to, if one was asked for.
     pub target: Option<f64>,
+    /// The name of the group that each is compared with. By default they are ranked.
+    pub baseline: Option<String>,
+    /// Of a grid with one optimizer: its values, which compete in place of `groups` if the grid is
+    /// reported by itself.
+    pub(super) values: Vec<Group>,
     /// What else a reader should know.
     pub notes: Vec<String>,
     /// The words after `gradrace` of each command that went into these.
@@ -93,6 +106,21 @@ pub struct Results {
 }
 
 impl Group {
+    /// The `runs` of a spec as it was given.
+    pub(super) fn new(spec: &Spec, runs: Vec<SavedRun>) -> Self {
+        Self {
+            problem: String::new(),
+            label: spec.to_string(),
+            name: spec.label(),
+            spec: spec.clone(),
+            role: Role::Given,
+            runs,
+            search: None,
+            contenders: Vec::new(),
+            varied: None,
+        }
+    }
+
     /// That of its first run.
     pub fn experiment(&self) -> &Experiment {
         &self.runs[0].record.experiment
@@ -131,14 +159,22 @@ impl Results {
     }
 
     /// The group that the search for `tuned` began from.
-    pub(super) fn untuned(&self, tuned: &Group) -> Option<&Group> {
-        let search = self.searches_of(&tuned.problem).find(|search| search.winner == tuned.spec)?;
-        self.groups_of(&tuned.problem).find(|group| group.spec == search.optim)
+    pub(super) fn untuned<'a>(&'a self, tuned: &'a Group) -> Option<&'a Group> {
+        let start = &tuned.search.as_ref()?.optim;
+        let mut own = self.groups_of(&tuned.problem).filter(|group| group.name == tuned.name);
+        own.find(|group| group.spec == *start)
     }
 
-    /// The searches of one problem.
-    pub fn searches_of<'a>(&'a self, problem: &str) -> impl Iterator<Item = &'a Search> + Clone {
-        self.searches.iter().filter(move |search| search.problem == problem)
+    /// The same results with each optimizer compared with the one called `name` alone, or with `none`
+    /// ranked. Fails if there is no such optimizer.
+    pub fn with_baseline(self, name: &str) -> Result<Self> {
+        let spec = name.parse::<Spec>().ok();
+        let named = self.groups.iter().find(|group| group.name == name);
+        let found = named.or(self.groups.iter().find(|group| Some(&group.spec) == spec.as_ref()));
+        if found.is_none() && name != "none" {
+            refuse!(baseline: "{name} is not among the optimizers");
+        }
+        Ok(Self { baseline: found.map(|group| group.name.clone()), ..self })
     }
 
     /// Adds a note, unless it is there.
@@ -149,8 +185,14 @@ impl Results {
     }
 
     pub(super) fn absorb(&mut self, more: Self) {
+        let before = self.groups.len();
+        (self.values, self.baseline) = match before {
+            0 => (more.values, more.baseline),
+            _ => (Vec::new(), self.baseline.take()),
+        };
         for group in more.groups {
-            let Some(known) = self.groups.iter_mut().find(|known| known.takes(&group)) else {
+            let Some(known) = self.groups[..before].iter_mut().find(|known| known.takes(&group))
+            else {
                 self.groups.push(group);
                 continue;
             };
@@ -182,6 +224,9 @@ impl Results {
                 "The runs were made on several backends ({}), which round differently and whose times do not compare.",
                 Vec::from_iter(backends).join(", ")
             ));
+        }
+        if !self.values.is_empty() {
+            return Self { groups: std::mem::take(&mut self.values), baseline: None, ..self };
         }
         for problem in Vec::from_iter(self.problems().into_iter().map(String::from)) {
             self.part_by_data(&problem);

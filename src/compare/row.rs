@@ -52,7 +52,7 @@ pub struct Row {
     pub untuned: Option<Box<Row>>,
 }
 
-/// How an optimizer stands to the best.
+/// How an optimizer stands to the best, or to a baseline.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Place {
@@ -61,6 +61,10 @@ pub enum Place {
     /// There is no clear difference.
     #[serde(rename = "level")]
     Tied,
+    /// The others are compared with it.
+    Baseline,
+    /// It is clearly better than the baseline.
+    Ahead,
     /// It is clearly worse.
     Behind,
     /// Every run of this optimizer failed.

@@ -21,8 +21,10 @@ const MAX_NAME: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
-    /// A trial, or one of several cells of an optimizer.
-    Choosing,
+    /// A run of a search, which never looks at the test set.
+    Trial,
+    /// One of several cells of an optimizer.
+    Cell,
     Final,
 }
 
@@ -34,6 +36,8 @@ pub struct Job {
     /// If it has begun on a GPU.
     pub layout: Option<Layout>,
     pub entrant: Entrant,
+    #[serde(default)]
+    pub skips_test: bool,
 }
 
 /// Where a run goes, from the comparison's folder.
@@ -88,7 +92,7 @@ impl RunIndex {
         let (name, mark) = (format!("{start:.MAX_NAME$}-seed{}", settings.seed), key as u32);
         let place = match (self.runs.get(&key).and_then(within_comparison), purpose) {
             (Some(begun), _) => Destination::Folder(begun),
-            (None, Purpose::Choosing) => {
+            (None, Purpose::Trial | Purpose::Cell) => {
                 Destination::Record(Path::new(TRIALS).join(format!("{name}-{mark:08x}.json")))
             }
             (None, Purpose::Final) => {
@@ -102,6 +106,7 @@ impl RunIndex {
             place,
             layout: self.runs.get(&key).and_then(|run| run.record.layout.clone()),
             entrant,
+            skips_test: purpose == Purpose::Trial,
         }
     }
 

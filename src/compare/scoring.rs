@@ -75,36 +75,3 @@ impl SavedRun {
         Some((epochs.len(), epochs.iter().map(|epoch| epoch.seconds).sum()))
     }
 }
-
-/// All that a search may know of a run: nothing about the test set.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Outcome {
-    /// The metric's merit at the best epoch on validation, or that of a failure.
-    pub best: f64,
-    /// The same at the last epoch, for any run that did not diverge.
-    pub last: f64,
-    pub failed: bool,
-    pub diverged: bool,
-    pub epochs: usize,
-    pub seconds: f64,
-}
-
-impl Outcome {
-    pub fn of(run: &SavedRun, metric: Metric) -> Self {
-        let (scoring, failure) =
-            (Scoring::validation(metric), metric.of_failure(run.record.chance));
-        let last = run.result().and_then(|epoch| scoring.value(epoch));
-        // Stored searches took their path by the last accuracy alone.
-        let accuracy = last.filter(|_| metric == Metric::Accuracy);
-        let failed = run.has_failed()
-            || accuracy.is_some() && !run.record.chance.is_beaten_by(None, accuracy);
-        Self {
-            best: metric.merit(scoring.score(run).filter(|_| !failed).unwrap_or(failure)),
-            last: metric.merit(last.unwrap_or(failure)),
-            failed,
-            diverged: last.is_none(),
-            epochs: run.history.len(),
-            seconds: run.history.iter().map(|epoch| epoch.seconds).sum(),
-        }
-    }
-}

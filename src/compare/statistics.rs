@@ -23,12 +23,17 @@ pub struct Estimate {
 impl Estimate {
     /// `None` if there are no values.
     pub fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
+        Self::with_luck(values, 0.0)
+    }
+
+    /// Of values that all share an error with the deviation `luck`, which more of them cannot lower.
+    pub(super) fn with_luck(values: impl IntoIterator<Item = f64>, luck: f64) -> Option<Self> {
         let values: Vec<f64> = values.into_iter().collect();
         let (n, mean) = (values.len(), values.iter().mean());
         let Ok(t) = StudentsT::new(0.0, 1.0, n.checked_sub(1)? as f64) else {
             return Some(Self { mean, low: None, high: None, n, p: None });
         };
-        let error = values.iter().std_dev() / (n as f64).sqrt();
+        let error = (values.iter().std_dev() / (n as f64).sqrt()).hypot(luck);
         let margin = t.inverse_cdf(0.975) * error;
         let p = if mean == 0.0 {
             1.0

@@ -3,7 +3,7 @@
 use super::cell::Cell;
 use super::finding::{Details, Finding};
 use super::results::Results;
-use super::row::{self, Place, Row};
+use super::row::{self, Row};
 use super::search::Search;
 use super::verdict::Pair;
 use super::wording;
@@ -80,24 +80,17 @@ impl Summary {
         let [first, _, ..] = &self.problems[..] else {
             return self.problems.first().cloned().unwrap_or_default();
         };
-        let winners = self.problems.iter().map(|finding| {
-            let mut ranking = self.ranking_of(&finding.problem);
-            let leader = ranking.next().filter(|first| first.place == Some(Place::Leads))?;
-            let is_beaten =
-                |other: &Row| matches!(other.place, Some(Place::Behind | Place::Failed));
-            ranking.all(is_beaten).then_some(&*leader.name)
-        });
         let has_verdicts = self.problems.iter().any(|finding| finding.details.caveat.is_some());
         let verdict = match has_verdicts {
-            true => wording::overview(&winners.collect::<Vec<_>>()),
+            true => wording::overview(&self.problems),
             false => first.verdict.clone(),
         };
         let set = first.details.scored_on;
         let is_alike = self.problems.iter().all(|finding| finding.details.scored_on == set);
         let scored_on = if is_alike { set } else { "test or validation" };
-        let caveat = has_verdicts.then(|| wording::caveat(0, None, self.metric, scored_on));
+        let caveat = has_verdicts.then(|| wording::caveat(None, self.metric, scored_on));
         let details = Details { caveat, scored_on, ..Details::default() };
-        Finding { problem: String::new(), verdict, details }
+        Finding { verdict, details, ..Finding::default() }
     }
 
     fn own_notes(&self) -> Vec<String> {
@@ -113,11 +106,12 @@ impl Summary {
         };
         let failures: Vec<String> =
             self.optimizers.iter().filter(|row| row.failed > 0).map(failure).collect();
-        let at_edge = self.tuning.iter().filter(|search| search.at_edge);
+        let at_edge =
+            self.tuning.iter().filter(|search| search.at_edge && search.limited_by.is_empty());
         let at_edge: Vec<String> = at_edge.map(|search| search.optim.label()).collect();
         let listed =
             |items: &[String]| wording::listed(&Vec::from_iter(items.iter().map(String::as_str)));
-        let has = |verdict: bool| self.pairs.iter().any(|pair| pair.verdict.is_some() == verdict);
+
         let notes = [
             (!failures.is_empty()).then(|| {
                 format!(
@@ -129,8 +123,6 @@ impl Summary {
             (!at_edge.is_empty()).then(|| {
                 format!("The best rate for {} lay at an edge of those tried.", listed(&at_edge))
             }),
-            (has(true) && has(false))
-                .then(|| "The verdict leaves out the pairs that do not share two seeds.".into()),
         ];
         notes.into_iter().flatten().collect()
     }

@@ -1,6 +1,7 @@
 //! The axes of a grid: optimizer keys and training settings, each with its values.
 
-use super::space::is_free;
+use super::search::range::is_free;
+use super::search::space::{followed, second_rates};
 use crate::error::{At, Error, Result, refuse};
 use crate::optim::Spec;
 use crate::settings::{Effect, Setting, Settings};
@@ -172,11 +173,18 @@ pub(super) fn set(mut settings: Settings, choices: &[AxisValue]) -> Result<Setti
     Ok(settings)
 }
 
-/// `spec` at each combination of the axes that are for it.
-pub(super) fn cells(spec: &Spec, axes: &[Vary]) -> Result<Vec<(Spec, Vec<AxisValue>)>> {
+/// `spec` at each combination of the axes that are for it. If `rates_follow`, a second rate that
+/// is not varied moves with the first.
+pub(super) fn cells(
+    spec: &Spec,
+    axes: &[Vary],
+    rates_follow: bool,
+) -> Result<Vec<(Spec, Vec<AxisValue>)>> {
+    let mut followers = second_rates(spec);
+    followers.retain(|key| rates_follow && axes.iter().all(|axis| axis.key != *key));
     let cell = |choices: Vec<AxisValue>| {
         let own = choices.iter().try_fold(spec.clone(), |spec, (key, value)| spec.with(key, value));
-        Ok((own?, choices))
+        Ok((followed(own?, spec, &followers)?, choices))
     };
     combinations(axes.iter().filter(|axis| axis.is_for(spec))).into_iter().map(cell).collect()
 }

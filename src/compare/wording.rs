@@ -1,51 +1,24 @@
 //! Verdicts as sentences, which stay short however many optimizers there are.
 
+use super::contest::Contest;
+use super::finding::Finding;
+use super::results::Group;
 use super::row::{Place, Row};
-use super::verdict::{Pair, Scores};
+use super::sensitivity::Sensitivity;
+use super::verdict::Power;
+use crate::text::significant;
 use crate::train::Metric;
 
 /// The most optimizers that a list names.
 const NAMED: usize = 3;
-
-/// One question's optimizers, the best first, and their pairs.
-pub struct Contest<'a> {
-    pub rows: Vec<&'a Row>,
-    pub pairs: Vec<Pair>,
-}
-
-impl<'a> Contest<'a> {
-    pub fn new(problem: &str, mut entries: Vec<(&'a Row, Scores)>) -> Self {
-        entries.retain(|(_, scores)| scores.mean().is_finite());
-        let pairs = Pair::all(problem, &Vec::from_iter(entries.iter().map(|own| own.1.clone())));
-        entries.sort_by(|a, b| b.1.mean().total_cmp(&a.1.mean()));
-        Self { rows: entries.into_iter().map(|(row, _)| row).collect(), pairs }
-    }
-
-    /// `None` if it has no verdict against the leader.
-    pub fn place(&self, row: &Row) -> Option<Place> {
-        let leader = &self.rows[0].optim;
-        if row.optim == *leader {
-            return self.pairs.iter().any(|pair| pair.verdict.is_some()).then_some(Place::Leads);
-        }
-        let is_behind = self.pairs.iter().find_map(|pair| pair.favours(leader, &row.optim))?;
-        Some(if is_behind { Place::Behind } else { Place::Tied })
-    }
-
-    fn names(&self, place: Place) -> Vec<&str> {
-        let those = self.rows.iter().filter(|row| self.place(row) == Some(place));
-        those.map(|row| &*row.name).collect()
-    }
-
-    fn has_winner(&self) -> bool {
-        self.names(Place::Behind).len() + 1 == self.rows.len()
-    }
-}
+/// One range of rates must be this many times as wide as another to count as wider.
+const WIDER: f64 = 10.0;
 
 /// Why there can be no verdict. `seeds` is the most that any pair shares.
 pub fn obstacle(rows: &[Row], seeds: Option<usize>) -> Option<String> {
     let why = match seeds {
         _ if rows.iter().all(|row| row.diverged == row.runs) => {
-            "every run diverged. Try lower learning rates"
+            "every run diverged. `gradrace train` with the same settings says where"
         }
         _ if rows.iter().all(|row| row.failed == row.runs) => {
             "every run diverged or ended at chance. Try other learning rates"
@@ -58,35 +31,96 @@ pub fn obstacle(rows: &[Row], seeds: Option<usize>) -> Option<String> {
     Some(format!("No verdict: {why}."))
 }
 
-pub fn ending(contest: &Contest, metric: Metric, scored_on: &str, seeds: usize) -> String {
-    let (behind, tied) = (contest.names(Place::Behind), contest.names(Place::Tied));
-    let (name, basis) =
-        (&contest.rows[0].name, format!("{} over {seeds} seeds", metric.on(scored_on)));
-    let score = format!("{} {basis}", metric.format(contest.rows[0].score.mean));
+/// That the seeds are too few, if they are.
+pub fn too_few(power: &Power, metric: Metric) -> Option<String> {
+    let Power { seeds, needed, worthwhile, .. } = *power;
+    let gap = metric.format_gap(worthwhile) + metric.gap_unit();
+    (needed > seeds).then(|| {
+        format!("{seeds} seeds are too few to tell a gap of {gap}; about {needed} would do.")
+    })
+}
+
+/// Which ends best. `varied` is the setting whose values compete, if they are not optimizers.
+pub fn ending(contest: &Contest, metric: Metric, scored_on: &str, varied: Option<&str>) -> String {
+    let [ahead, behind, tied] =
+        [Place::Ahead, Place::Behind, Place::Tied].map(|place| contest.names(Some(place)));
+    let Row { name, runs, score, .. } = contest.reference();
+    let is_even = contest.rows.iter().all(|row| row.runs == *runs);
+    let basis =
+        metric.on(scored_on) + &if is_even { format!(" over {runs} seeds") } else { String::new() };
+    let score = format!("{} {basis}", metric.format(score.mean));
     let or_count = |names: &[&str], which: &str| match names.len() {
         count if count > NAMED => format!("{which} {count}"),
         _ => listed(names),
     };
-    let mut verdicts = contest.pairs.iter().filter_map(|pair| pair.verdict.as_deref());
-    if verdicts.all(|verdict| verdict == Pair::TIE) {
-        let all: Vec<&str> = contest.rows.iter().map(|row| &*row.name).collect();
-        return format!(
-            "There is no clear difference between {} in {basis}.",
-            or_count(&all, "the")
-        );
-    }
-    let beaten = or_count(&behind, if tied.is_empty() { "the other" } else { "another" });
-    match (&tied[..], &behind[..]) {
-        ([], []) => format!("{name} leads with {score}, but shares no two seeds with the others."),
-        ([], _) => format!("{name} is better than {beaten}, with {score}."),
-        (_, []) => {
-            format!("{name} leads with {score}, with no clear difference from {}.", listed(&tied))
+    let beaten = or_count(
+        &behind,
+        if tied.is_empty() && contest.winner().is_some() { "the other" } else { "another" },
+    );
+    let mut text = match (&tied[..], &behind[..]) {
+        ([], []) if ahead.is_empty() => format!("{name} has {score}."),
+        _ if contest.baseline.is_some() => {
+            format!("Against {name}, with {score}, {}.", against(contest, ["better", "worse"]))
         }
+        (_, []) => {
+            let all = [&[&**name], &tied[..]].concat();
+            format!("There is no clear difference between {} in {basis}.", or_count(&all, "the"))
+        }
+        ([], _) => format!("{name} is better than {beaten}, with {score}."),
         _ => format!(
             "{name} leads with {score}: better than {beaten}, with no clear difference from {}.",
             listed(&tied)
         ),
+    };
+    if let Some(key) = varied {
+        let matters = if ahead.is_empty() && behind.is_empty() {
+            "does not clearly matter"
+        } else {
+            "matters"
+        };
+        text = format!("{key} {matters}. {text}");
     }
+    let mut apart = contest.names(None);
+    apart.retain(|own| own != name);
+    if !apart.is_empty() {
+        text +=
+            &format!(" It shares no two seeds with {}, so they have no verdict.", listed(&apart));
+    }
+    if !is_even {
+        let counts = contest.rows.iter().map(|row| format!("{} for {}", row.runs, row.name));
+        text += &format!(
+            " The seeds are {}; a pair uses those that both have.",
+            joined(counts.collect())
+        );
+    }
+    text
+}
+
+/// How the others stand to the baseline, in the words for being `ahead` and `behind`.
+fn against(contest: &Contest, [ahead, behind]: [&str; 2]) -> String {
+    let clause = |(place, word): (Place, &str)| match &contest.names(Some(place))[..] {
+        [] => None,
+        [one] => Some(format!("{one} is {word}")),
+        many => Some(format!("{} are {word}", listed(many))),
+    };
+    let places =
+        [(Place::Ahead, ahead), (Place::Behind, behind), (Place::Tied, "not clearly different")];
+    Vec::from_iter(places.into_iter().filter_map(clause)).join("; ")
+}
+
+/// What kept the searches of `groups` from their best.
+pub fn limits<'a>(groups: impl Iterator<Item = &'a Group>) -> Vec<String> {
+    let limit = |group: &Group| match (group.search.as_ref()?, &group.name) {
+        (search, name) if search.has_failed() => {
+            Some(format!("All of {name}'s trials failed, so it ran untuned."))
+        }
+        (search, _) if search.limited_by.is_empty() => None,
+        (search, name) => Some(format!(
+            "The result of {name} is limited by --range: its best {} lies at the edge.",
+            joined(search.limited_by.clone())
+        )),
+    };
+    groups.filter_map(limit).collect()
 }
 
 pub fn speed(contest: &Contest, metric: Metric, target: f64) -> String {
@@ -100,59 +134,136 @@ pub fn speed(contest: &Contest, metric: Metric, target: f64) -> String {
         (name, Some(count)) => format!("{name} takes {count}"),
         (name, None) => format!("{name} misses it"),
     };
-    let from = |first| joined(rows.iter().take(NAMED).enumerate().skip(first).map(takes).collect());
-    match (&rows[0].name, rows[0].median_epochs_to_target) {
-        (_, None) => format!("None gets to {goal} in most of its runs."),
-        (name, Some(count)) if contest.has_winner() && *name == contest.rows[0].name => {
+    let named = if rows.len() > NAMED + 1 { NAMED } else { rows.len() };
+    let rest = rows.get(named).map(|next| match next.median_epochs_to_target {
+        Some(count) => format!("the other {} take {count} or more", rows.len() - named),
+        None => format!("the other {} miss it", rows.len() - named),
+    });
+    let from = |first| {
+        joined(
+            rows[..named].iter().enumerate().skip(first).map(takes).chain(rest.clone()).collect(),
+        )
+    };
+    match (&rows[0].name, rows[0].median_epochs_to_target, contest.baseline) {
+        (_, None, _) => format!("None gets to {goal} in most of its runs."),
+        (_, _, Some(own)) if contest.place(own).is_some() => {
+            format!(
+                "On the way to {goal}, {}. Against it, {}.",
+                takes((0, &own)),
+                against(contest, ["faster", "slower"])
+            )
+        }
+        (name, Some(count), _) if contest.winner().is_some_and(|own| own.name == *name) => {
             format!("{name} gets to {goal} first, in {}; {}.", epochs(count), from(1))
         }
         _ => format!("None is clearly first to {goal}: {}.", from(0)),
     }
 }
 
-pub fn tuning(contest: &Contest, metric: Metric) -> String {
-    let gain = |row: &&Row| match &row.untuned {
-        Some(untuned) if row.failed < row.runs => {
-            let gain = metric.format_gap(metric.merit(row.score.mean - untuned.score.mean));
-            format!("{} gains {gain}{}", row.name, metric.gap_unit())
+/// Which is least sensitive to its rate. `all` has the widest first, and `unswept` the other names.
+pub fn sensitivity(all: &[Sensitivity], unswept: &[&str], metric: Metric) -> Option<String> {
+    let (first, others) = all.split_first()?;
+    let is_narrower =
+        |own: &Sensitivity| !own.is_open && WIDER * own.factor().max(1.0) <= first.factor();
+    let headline = match others {
+        [] => String::new(),
+        _ if others.iter().all(is_narrower) => {
+            format!("{} is least sensitive to its rate. ", first.name)
         }
-        _ => format!("{} fails even so", row.name),
+        _ => "None is clearly least sensitive to its rate. ".into(),
     };
-    let who = if contest.has_winner() { &contest.rows[0].name } else { "None clearly" };
-    format!(
-        "{who} needs least tuning: {}.",
-        joined(contest.rows.iter().take(NAMED).map(gain).collect())
-    )
+    let near = Vec::from_iter(all.iter().filter(|own| own.rates.is_some()));
+    let factor = |own: &&Sensitivity| {
+        let digits = significant(own.factor(), 2);
+        format!("{}{digits} for {}", if own.is_open { "at least " } else { "" }, own.name)
+    };
+    let rest = (near.len() > NAMED).then(|| format!("less for the other {}", near.len() - NAMED));
+    let mut text = format!(
+        "{headline}The rates that give {} {} or better span a factor of {}.",
+        metric.format(first.near),
+        metric.on("validation"),
+        joined(near.iter().take(NAMED).map(factor).chain(rest).collect())
+    );
+    let far = Vec::from_iter(all.iter().filter(|own| own.rates.is_none()).map(|own| &*own.name));
+    for (names, what) in
+        [(&far[..], "No rate gets there for"), (unswept, "No rates were swept for")]
+    {
+        if !names.is_empty() {
+            text += &format!(" {what} {}.", listed(names));
+        }
+    }
+    Some(text)
 }
 
-pub fn caveat(seeds: usize, gap: Option<f64>, metric: Metric, scored_on: &str) -> String {
-    let power = gap.map_or(String::new(), |gap| {
-        let gap = metric.format_gap(gap) + metric.gap_unit();
-        format!("With {seeds} seeds, differences under about {gap} may be missed. ")
-    });
+pub fn caveat(power: Option<&Power>, metric: Metric, scored_on: &str) -> String {
+    let power = power.and_then(|own| Some((own.seeds, own.detectable?))).map_or(
+        String::new(),
+        |(seeds, gap)| {
+            let gap = metric.format_gap(gap) + metric.gap_unit();
+            format!("With {seeds} seeds, differences under about {gap} may be missed. ")
+        },
+    );
     format!("{power}Intervals cover the seeds, and not the choice of {scored_on} images.")
 }
 
-/// Sums up several problems, from the one that was clearly best in each, if any.
-pub fn overview(winners: &[Option<&str>]) -> String {
-    let mut wins: Vec<(&str, usize)> = Vec::new();
-    for &winner in winners.iter().flatten() {
-        match wins.iter_mut().find(|(name, _)| *name == winner) {
+/// Sums up several problems from their findings' own conclusions, after any lack of seeds and
+/// before any limits of their searches.
+pub fn overview(findings: &[Finding]) -> String {
+    let mut counts: Vec<(&str, usize)> = Vec::new();
+    for conclusion in findings.iter().flat_map(|finding| &finding.conclusions) {
+        match counts.iter_mut().find(|(known, _)| known == conclusion) {
             Some((_, count)) => *count += 1,
-            None => wins.push((winner, 1)),
+            None => counts.push((conclusion, 1)),
         }
     }
-    wins.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-    let (count, open) = (winners.len(), winners.iter().filter(|winner| winner.is_none()).count());
-    match wins[..] {
-        [] => format!("No optimizer is clearly best in any of the {count} problems."),
-        [(name, won)] if won == count => format!("{name} is best in each of the {count} problems."),
-        _ => {
-            let wins = wins.iter().map(|(name, won)| format!("{name} is best in {won}"));
-            let open = (open > 0).then(|| format!("none is clearly best in {open}"));
-            format!("Of {count} problems, {}.", joined(wins.chain(open).collect()))
+    counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    let total = findings.len();
+    let text = match counts[..] {
+        [(NO_WINNER, _)] => format!("No optimizer is clearly best in any of the {total} problems."),
+        [(only, count)] if count == total => format!("{only} in each of the {total} problems."),
+        _ if findings.iter().all(|own| own.varied.is_some()) => {
+            joined(counts.iter().map(|(own, _)| own.to_string()).collect()) + "."
         }
+        _ => format!(
+            "Of {total} problems, {}.",
+            joined(counts.iter().map(|(own, count)| format!("{own} in {count}")).collect())
+        ),
+    };
+    let short = Vec::from_iter(findings.iter().filter_map(|finding| finding.details.seeds_needed));
+    let first = short.iter().max().map(|most| {
+        format!(
+            "The seeds are too few for {} of the {total} problems; about {most} would do.",
+            short.len()
+        )
+    });
+    let limits = findings
+        .iter()
+        .flat_map(|own| own.limits.iter().map(|limit| format!("{}: {limit}", own.problem)));
+    Vec::from_iter(first.into_iter().chain([text]).chain(limits)).join(" ")
+}
+
+const NO_WINNER: &str = "none is clearly best";
+
+/// What a problem's `contest` adds to an [`overview`]. It is `None` if there is no verdict.
+pub fn conclusions(contest: Option<&Contest>, varied: Option<&str>) -> Vec<String> {
+    let Some(contest) = contest else { return vec!["there is no verdict".into()] };
+    let (reference, mut clear) = (&contest.reference().name, Vec::new());
+    for (place, word) in [(Place::Ahead, "better"), (Place::Behind, "worse")] {
+        clear.extend(
+            contest
+                .names(Some(place))
+                .iter()
+                .map(|name| format!("{name} is {word} than {reference}")),
+        );
     }
+    vec![match (varied, contest.baseline, contest.winner()) {
+        (Some(key), ..) if clear.is_empty() => format!("{key} does not clearly matter"),
+        (Some(key), ..) => format!("{key} matters"),
+        (_, Some(_), _) if clear.is_empty() => format!("none differs clearly from {reference}"),
+        (_, Some(_), _) => return clear,
+        (.., Some(winner)) => format!("{} is best", winner.name),
+        _ => NO_WINNER.into(),
+    }]
 }
 
 /// `a, b and c`, or `a, b and 5 more`.

@@ -3,6 +3,7 @@
 use super::cohort::{Cohort, Member, Report, Snapshot};
 use super::config::TrainConfig;
 use super::cpu;
+use super::divergence::{Divergence, WatchedStep};
 use super::epoch::{Epoch, Totals, TracedStep, is_traced};
 use super::gradients::{Gradients, pieces};
 use super::learner::Learner;
@@ -88,6 +89,59 @@ impl HostCohort {
             hardware: hardware.clone(),
             runs: members.iter().map(run).collect(),
         }
+    }
+}
+
+impl HostCohort {
+    /// Trains its one member's next epoch as far as the step that is not finite. Gives the traced
+    /// steps up to that, and no divergence if it was stopped.
+    pub fn replay(
+        mut self,
+        method: &Method,
+        stop: &AtomicBool,
+    ) -> Result<(Option<Divergence>, Vec<TracedStep>)> {
+        let RunState { mut learner, lr, seed, split, epochs, .. } = self.runs.remove(0);
+        let TrainingLoop { config, gradients: engine, clipper } = &mut self.training;
+        engine.begin(config.order(&split.train, seed, epochs + 1));
+        let (first_step, mut trace) = (epochs * config.steps_per_epoch() + 1, Vec::new());
+        let read = |tensors| Weights::read(&config.architecture.parameters, tensors);
+        for (batch, t) in pieces(0..split.train.len(), config.batch_size).zip(first_step..) {
+            if stop.load(Ordering::Relaxed) {
+                return Ok((None, Vec::new()));
+            }
+            let mut gradients =
+                engine.gradients(&learner.network, batch.clone(), Dropout::key(seed, t));
+            let losses = engine.scores()?[batch.clone()].iter().map(|own| f64::from(own.loss));
+            let loss = (losses.sum::<f64>() / batch.len() as f64) as f32;
+            let (raw, before, step) =
+                (read(gradients.clone())?, learner.clone(), config.step(lr, t));
+            if let Some(max) = config.clip_norm {
+                gradients = clipper.clipped(max, gradients);
+            }
+            let clipped = read(gradients.clone())?;
+            learner.step(step.lr, gradients);
+            let after = learner.network.weights()?;
+            if config.trace && is_traced(t) {
+                trace.push(TracedStep {
+                    step: t,
+                    loss,
+                    norms: norms(&raw, &before.network.weights()?, &after),
+                });
+            }
+            let watched = WatchedStep {
+                method,
+                step,
+                loss,
+                gradients: [&raw, &clipped],
+                before: &before,
+                after: &after,
+            };
+            if let found @ Some(_) = watched.divergence(config)? {
+                return Ok((found, trace));
+            }
+        }
+        let last = first_step + config.steps_per_epoch() - 1;
+        Ok((Some(Divergence::overflow("the loss".into(), last, method)), trace))
     }
 }
 

@@ -111,6 +111,15 @@ impl Learner {
         })
     }
 
+    /// One parameter's values, and then each of a rule's states for it.
+    pub fn numbers_of(&self, index: usize) -> Result<Vec<Vec<f32>>> {
+        let states = match &self.optimizer {
+            Stateful::Rule(_, states) => states[index].tensors.clone(),
+            Stateful::Burn(..) => Vec::new(),
+        };
+        self.network.tensors().nth(index).into_iter().chain(states).map(read_floats).collect()
+    }
+
     /// Reads the optimizer's state back from its device.
     pub fn state(&self) -> Result<OptimizerState> {
         let mut recorded = OptimizerState::default();

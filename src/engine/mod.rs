@@ -8,6 +8,7 @@ mod autodiff;
 mod cohort;
 mod config;
 mod cpu;
+mod divergence;
 mod epoch;
 #[cfg(feature = "wgpu")]
 mod gpu;
@@ -22,6 +23,7 @@ mod tests;
 pub use autodiff::{CPU_SLAB, standardised};
 pub use cohort::{Cohort, Member, Report, Snapshot};
 pub use config::{TrainConfig, fast_path};
+pub use divergence::Divergence;
 pub use epoch::{Epoch, TracedStep, best_epoch};
 #[cfg(feature = "wgpu")]
 pub use gpu::time_gpu;
@@ -37,6 +39,7 @@ use crate::optim::Method;
 use crate::task::Task;
 use gradients::Gradients;
 use host::HostCohort;
+use std::sync::atomic::AtomicBool;
 
 /// A data set in place on a device.
 pub struct Engine {
@@ -112,10 +115,28 @@ impl Engine {
         if let (Some(gpu), Some(layout)) = (&self.gpu, layout) {
             return gpu.cohort(config, layout, members);
         }
+        Ok(Box::new(self.on_host(config, members, &self.hardware)))
+    }
+
+    /// Finds where `member`'s next epoch stops being finite, and traces it that far. The GPU's
+    /// kernels cannot be watched, so the CPU stands in for them.
+    pub fn replay(
+        &self,
+        config: &TrainConfig,
+        layout: Option<&Layout>,
+        member: &Member,
+        stop: &AtomicBool,
+    ) -> Result<(Option<Divergence>, Vec<TracedStep>)> {
+        let hardware = if layout.is_some() { Hardware::cpu() } else { self.hardware.clone() };
+        let cohort = self.on_host(config, std::slice::from_ref(member), &hardware);
+        hardware.on_device_thread(|| cohort.replay(&member.method, stop))
+    }
+
+    fn on_host(&self, config: &TrainConfig, members: &[Member], hardware: &Hardware) -> HostCohort {
         let data = self.data.normalized(config.normalization);
         let mlp = config.mlp.clone().filter(|_| !self.reference);
-        let gradients = gradients(data, config.task, mlp, &self.hardware);
-        Ok(Box::new(HostCohort::new(config, members, gradients, &self.hardware, self.reference)))
+        let gradients = gradients(data, config.task, mlp, hardware);
+        HostCohort::new(config, members, gradients, hardware, self.reference)
     }
 }
 

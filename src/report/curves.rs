@@ -71,7 +71,7 @@ pub fn of_comparison(results: &Results, styles: &SeriesStyles) -> Vec<Figure> {
     let figure = |name, title: &str, metric: Curve, chart: fn(&str, Vec<Series>) -> Chart| {
         let charts = results.problems().into_iter().map(|problem| {
             let line = |group: &Group| {
-                let line = mean_line(results, styles, group, metric);
+                let line = mean_line(styles, group, metric);
                 // Bands of many lines, or of an untuned one beside its tuned one, would hide the rest.
                 let is_banded = !styles.is_crowded() && group.role != Role::Default;
                 if is_banded { line } else { Series { band: Vec::new(), ..line } }
@@ -108,8 +108,7 @@ pub fn one_by_one(results: &Results, summary: &Summary, styles: &SeriesStyles) -
     let ranked = summary.ranking.iter().filter(|_| styles.is_crowded());
     let groups =
         ranked.filter_map(|own| results.groups.iter().find(|group| group.label == own.optim));
-    let lines: Vec<Series> =
-        groups.map(|group| mean_line(results, styles, group, metric)).collect();
+    let lines: Vec<Series> = groups.map(|group| mean_line(styles, group, metric)).collect();
     let leader = Series::new("the leader", Style::new("#bbbbbb", 0), lines.first()?.points.clone());
     let leader = Series { key: usize::from(u16::MAX), ..leader };
     let chart = if summary.metric == Metric::Accuracy { accuracy_chart } else { loss_chart };
@@ -141,7 +140,6 @@ fn caption(figure: &Figure) -> String {
 
 /// The mean over the runs that did not fail in its 95% interval, and the failed runs one by one.
 fn mean_line(
-    results: &Results,
     styles: &SeriesStyles,
     group: &Group,
     metric: impl Fn(&Epoch) -> Option<f64>,
@@ -165,7 +163,7 @@ fn mean_line(
             .collect(),
         failures: failed.take(MAX_FAILURES).filter_map(path).collect(),
         remark: (count > 0).then(|| format!("failed in {count} of {}", group.runs.len())),
-        ..styles.line_of(results, group, points.collect())
+        ..styles.line_of(group, points.collect())
     }
 }
 

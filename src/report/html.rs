@@ -21,23 +21,22 @@ pub fn page(
     let figures: Map<_, _> =
         figures.iter().map(|figure| (figure.name.into(), on_page(figure))).collect();
     let context = json!({
-           "answers": summary.answers().collect::<Vec<_>>(),
-
-    "caveat": summary.caveat,
-           "notes": summary.notes,
-           "problems": summary.problems,
-           "figures": figures,
-           "main": rankings::main(summary),
-           "rankings": rankings::of_each_problem(summary),
-           "grids": pivot::tables(summary),
-           "pairs": rankings::pairs(summary),
-           "winners": rankings::winners(summary),
-           "searches": rankings::searches(summary),
-           "settings": settings(results),
-           "commands": commands.collect::<Vec<_>>(),
-           "font_face": svg::font_face(),
-           "version": env!("CARGO_PKG_VERSION"),
-       });
+        "answers": summary.answers().collect::<Vec<_>>(),
+        "caveat": summary.caveat,
+        "notes": summary.notes,
+        "problems": summary.problems,
+        "figures": figures,
+        "main": rankings::main(summary),
+        "rankings": rankings::of_each_problem(summary),
+        "grids": pivot::tables(summary),
+        "pairs": rankings::pairs(summary),
+        "winners": rankings::winners(summary),
+        "searches": rankings::searches(summary),
+        "settings": settings(results),
+        "commands": commands.collect::<Vec<_>>(),
+        "font_face": svg::font_face(),
+        "version": env!("CARGO_PKG_VERSION"),
+    });
     // The name's ending turns escaping on.
     Environment::new().render_named_str(
         "report.html",

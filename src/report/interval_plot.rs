@@ -23,7 +23,7 @@ pub fn figure(results: &Results, summary: &Summary, styles: &SeriesStyles) -> Op
     let panel = |finding: &Finding| {
         let colour = |own: &Row| {
             let group = results.groups_of(&finding.problem).find(|group| group.label == own.optim);
-            group.map_or(INK, |group| styles.line_of(results, group, Vec::new()).style.colour)
+            group.map_or(INK, |group| styles.line_of(group, Vec::new()).style.colour)
         };
         let rows: Vec<_> =
             summary.ranking_of(&finding.problem).map(|own| (own, colour(own))).collect();
@@ -46,6 +46,10 @@ pub fn figure(results: &Results, summary: &Summary, styles: &SeriesStyles) -> Op
         (
             any(|own| own.place == Some(Place::Leads)),
             "Hollow dots are clearly behind it, in a test paired by seed; tied ones are not.",
+        ),
+        (
+            any(|own| own.place == Some(Place::Baseline)),
+            "Ahead, tied and behind are against the baseline, in a test paired by seed.",
         ),
         (
             any(|own| own.untuned.is_some()),
@@ -131,6 +135,8 @@ fn words(own: &Row, metric: Metric) -> Vec<String> {
         Some(Place::Leads) => " leads",
         Some(Place::Tied) => " tied",
         Some(Place::Behind) => " behind",
+        Some(Place::Baseline) => " baseline",
+        Some(Place::Ahead) => " ahead",
         None => "",
     };
     let failed = is_partly_failed(own).then(|| format!("{} of {} failed", own.failed, own.runs));

@@ -33,7 +33,7 @@ pub use text::terminal;
 use crate::compare::{Results, Summary};
 use crate::error::{At, Result};
 use crate::files;
-use crate::store::names::CURVES;
+use crate::store::names::{CURVES, STEPS};
 use crate::store::{Diverted, Drawing, Record, SavedRun, draw, run_folders};
 use series_styles::SeriesStyles;
 use std::path::Path;
@@ -41,12 +41,14 @@ use std::path::Path;
 /// The name of a comparison's page.
 pub const PAGE: &str = "report.html";
 
+const STEPS_PICTURE: &str = "steps.svg";
+
 /// Writes `curves.svg` in a run's folder, if it has one, and `steps.svg` if it was traced.
 pub fn write_curves(run: &SavedRun) -> Result<Vec<Diverted>> {
     let Some(folder) = &run.folder else { return Ok(Vec::new()) };
     let mut drawings =
         vec![(CURVES.into(), figure::Figure::of("curves", curves::of_run(run)).svg().into())];
-    drawings.extend(traces::of_run(run)?.map(|steps| ("steps.svg".into(), steps.svg().into())));
+    drawings.extend(traces::of_run(run)?.map(|steps| (STEPS_PICTURE.into(), steps.svg().into())));
     draw(folder, "curves", drawings)
 }
 
@@ -55,8 +57,11 @@ pub fn write_curves(run: &SavedRun) -> Result<Vec<Diverted>> {
 pub fn write_missing_curves(folder: &Path) -> Result<()> {
     let folders = if Record::is_in(folder) { vec![folder.into()] } else { run_folders(folder)? };
     for folder in folders {
-        let curves = folder.join(CURVES);
-        if !curves.exists() || curves.with_added_extension(files::PARTIAL).exists() {
+        let is_lost = |name: &str| {
+            let path = folder.join(name);
+            !path.exists() || path.with_added_extension(files::PARTIAL).exists()
+        };
+        if is_lost(CURVES) || folder.join(STEPS).exists() && is_lost(STEPS_PICTURE) {
             write_curves(&SavedRun::read(&folder)?)?;
         }
     }
@@ -75,6 +80,7 @@ pub fn write_comparison(
         interval_plot::figure(results, summary, &styles),
         curves::one_by_one(results, summary, &styles),
         searches::keys(&summary.tuning, &styles),
+        searches::sensitivity(summary, &styles),
         searches::budget(&summary.tuning, &styles),
         grids::figure(summary, &styles),
         traces::of_comparison(results, &styles)?,

@@ -86,10 +86,19 @@ impl<'a> Pivot<'a> {
             [row.clone()].into_iter().chain(figures).collect()
         };
         let headings = self.columns.iter().map(|value| format!("{}={value}", self.keys[1]));
+        let is_missing = |name: &&str| {
+            summary.grid.iter().all(|cell| cell.name != *name || cell.values.is_empty())
+        };
+        let missing = distinct(summary.grid.iter().map(|cell| &*cell.name).filter(is_missing));
+        let missing = if missing.is_empty() {
+            String::new()
+        } else {
+            format!(" No axis applies to {}.", missing.join(", "))
+        };
         let has_marks = self.cells.iter().any(|(cell, _)| Self::is_marked(cell));
         Table {
             caption: format!(
-                "Mean {}{} at {}.{}",
+                "Mean {}{} at {}.{}{missing}",
                 summary.metric.on(summary.scored_on),
                 self.name.map_or(String::new(), |name| format!(" of {name}")),
                 summary.metric.best_epoch_text(),

@@ -33,20 +33,37 @@ fn score(row: &Row, metric: Metric) -> String {
     let figure = metric.format(row.score.mean) + &margin.unwrap_or_default();
     match row.place {
         Some(Place::Failed) => "failed".into(),
-        Some(Place::Leads) => figure + BEST,
+        Some(Place::Leads | Place::Baseline) => figure + BEST,
         Some(Place::Tied) => figure + TIED,
         _ => figure,
     }
 }
 
 fn about_scores(summary: &Summary, scored_on: &str) -> String {
-    let has_verdicts = summary.ranking.iter().any(|row| row.place == Some(Place::Leads));
+    let has = |place| summary.ranking.iter().any(|row| row.place == Some(place));
     format!(
         "Mean {} at {}, ± half the 95% interval.{}",
         summary.metric.on(scored_on),
         summary.metric.best_epoch_text(),
-        if has_verdicts { " Marks: * leads, = no clear difference from it." } else { "" }
+        match (has(Place::Baseline), has(Place::Leads)) {
+            (true, _) => " Marks: * the baseline, = no clear difference from it.",
+            (_, true) => " Marks: * leads, = no clear difference from it.",
+            _ => "",
+        }
     )
+}
+
+/// What the rows are.
+fn contestant(summary: &Summary) -> &'static str {
+    if summary.problems.iter().any(|finding| finding.varied.is_some()) {
+        "value"
+    } else {
+        "optimizer"
+    }
+}
+
+fn has_even_seeds(summary: &Summary) -> bool {
+    summary.ranking.iter().all(|row| row.runs == summary.ranking[0].runs)
 }
 
 /// The one table that a reader needs: the ranking, or the optimizers by the problems.
@@ -69,7 +86,7 @@ fn ranked(summary: &Summary, finding: &Finding) -> Table {
         _ => own.name.clone(),
     };
     let mut columns = vec![
-        column(if is_tuned { "tuned optimizer" } else { "optimizer" }, name),
+        column(if is_tuned { "tuned optimizer" } else { contestant(summary) }, name),
         column(&metric.on(finding.details.scored_on), |own| score(own, metric)),
         column("last\nepoch", |own| unless_failed(own, metric.format(own.last_score.mean))),
     ];
@@ -96,6 +113,9 @@ fn ranked(summary: &Summary, finding: &Finding) -> Table {
             .extend([column(&format!("epochs to\n{goal}"), epochs), column("time\n(s)", seconds)]);
         caption += " Times are medians.";
     }
+    if !has_even_seeds(summary) {
+        columns.push(column("seeds", |own: &Row| own.runs.to_string()));
+    }
     if any(|own| own.failed > 0) {
         columns.push(column("failed", |own: &Row| format!("{}/{}", own.failed, own.runs)));
     }
@@ -109,13 +129,15 @@ pub fn prefixed(problem: &str, text: &str) -> String {
 
 fn by_problem(summary: &Summary) -> Table {
     let names = distinct(summary.ranking.iter().map(|own| own.name.clone()));
-    let mut columns = vec![column("optimizer", String::clone)];
+    let mut columns = vec![column(contestant(summary), String::clone)];
     for Finding { problem, .. } in &summary.problems {
         columns.push(column(&problem.replace(", ", ",\n"), move |name: &String| {
-            summary
-                .ranking_of(problem)
-                .find(|own| own.name == *name)
-                .map_or(NONE.into(), |own| score(own, summary.metric))
+            summary.ranking_of(problem).find(|own| own.name == *name).map_or(NONE.into(), |own| {
+                match has_even_seeds(summary) {
+                    true => score(own, summary.metric),
+                    false => format!("({} seeds) {}", own.runs, score(own, summary.metric)),
+                }
+            })
         }));
     }
     table(about_scores(summary, summary.scored_on), columns, names.iter())
@@ -166,7 +188,7 @@ pub fn pairs(summary: &Summary) -> Vec<Table> {
             column("verdict", verdict),
         ];
         let caption = format!(
-            "Differences in {} at {}{}, paired by seed. A verdict needs p under 0.05, corrected for the number of pairs.",
+            "Differences in {} at {}{}, paired by seed. A verdict needs p under 0.05, corrected for the number of optimizers.",
             metric.on(details.scored_on),
             metric.best_epoch_text(),
             metric.gap_unit().replace(' ', ", in "),
@@ -217,7 +239,8 @@ pub fn searches(summary: &Summary) -> Option<Table> {
         column("runs", |search: &Search| search.runs.to_string()),
         column("seconds", |search: &Search| format!("{:.1}", search.seconds)),
     ];
-    let caption = "Where each search looked. Other ranges can give another ranking.";
+    let caption =
+        "Where each search looked. It widened the ranges that were not typed as it needed.";
     Some(table(caption.into(), columns, summary.tuning.iter()))
         .filter(|table| !table.rows.is_empty())
 }

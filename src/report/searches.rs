@@ -2,14 +2,14 @@
 
 use super::axis::{Axis, AxisScale};
 use super::chart::{Chart, Series};
-use super::curves::{score_axis, titled};
+use super::curves::{best_of, score_axis, titled};
 use super::figure::Figure;
 use super::pivot::distinct;
 use super::rankings::prefixed;
 use super::series_styles::SeriesStyles;
-use crate::compare::{Search, Trial};
+use super::style::{GREY, Style};
+use crate::compare::{Search, Summary, Trial};
 use crate::optim::{self, SearchRange};
-use crate::train::Metric;
 
 fn line(styles: &SeriesStyles, search: &Search, points: Vec<[f64; 2]>) -> Series {
     let label = search.optim.label();
@@ -30,26 +30,11 @@ fn by_problem(searches: &[Search], chart: impl Fn(&str, Vec<&Search>) -> Chart) 
     problems.into_iter().map(|problem| chart(problem, own(problem))).collect()
 }
 
-fn is_of_rate(search: &Search) -> bool {
-    search.finalists.is_empty()
-}
-
-/// Validation accuracy against each searched key.
+/// The score against each searched key.
 pub fn keys(searches: &[Search], styles: &SeriesStyles) -> Option<Figure> {
     let metric = searches.first()?.metric;
-    if searches.iter().all(is_of_rate) {
-        let caption = &format!(
-            "Dots are means over two seeds at the last epoch, and stars the chosen rates. A diverged run counts as {}.",
-            metric.failure_text()
-        );
-        return Figure::of_charts(
-            "tuning",
-            caption,
-            by_problem(searches, |problem, own| rates(problem, &own, metric, styles)),
-        );
-    }
     let caption = &format!(
-        "Each dot is a trial's {} at its best epoch, with the other keys varying too. Stars are the chosen trials. At the edge, triangles lie outside the axis, and crosses failed.",
+        "Each dot is a trial's {}, with any other keys varying too. Stars are what was chosen. At the edge, triangles lie outside the axis, and crosses failed.",
         metric.on("validation")
     );
     let charts = searches
@@ -58,23 +43,39 @@ pub fn keys(searches: &[Search], styles: &SeriesStyles) -> Option<Figure> {
     Figure::of_charts("tuning", caption, charts)
 }
 
-fn rates(problem: &str, searches: &[&Search], metric: Metric, styles: &SeriesStyles) -> Chart {
-    let point = |trial: &Trial| [trial.lr, trial.score];
-    let series = |search: &&Search| Series {
-        dotted: true,
-        ..line(styles, search, search.trials.iter().map(point).collect())
+/// The score against the rate, with the other keys as tuned.
+pub fn sensitivity(summary: &Summary, styles: &SeriesStyles) -> Option<Figure> {
+    let metric = summary.metric;
+    let chart = |problem: &str, mut searches: Vec<&Search>| {
+        searches.retain(|search| !search.sweep.is_empty());
+        let point = |trial: &Trial| [trial.lr, trial.score];
+        let swept = |search: &&Search| Series {
+            dotted: true,
+            ..line(styles, search, search.sweep.iter().map(point).collect())
+        };
+        let trials = || searches.iter().flat_map(|search| &search.sweep);
+        let winners = searches
+            .iter()
+            .flat_map(|search| search.sweep.iter().filter(|trial| trial.optim == search.winner));
+        let x = Axis::around("learning rate", AxisScale::Log, trials().map(|trial| trial.lr), 0.04);
+        let finding = summary.problems.iter().find(|finding| finding.problem == problem);
+        let near = finding.and_then(|finding| finding.details.sensitivity.first()).map(|own| {
+            let across = x.range.map(|rate| [rate, own.near]).into();
+            Series {
+                key: usize::from(u16::MAX),
+                ..Series::new("near the best", Style::new(GREY, 2), across)
+            }
+        });
+        Chart {
+            title: titled(problem, &format!("Sensitivity: {} by rate", metric.on("validation"))),
+            y: score_axis(metric, trials().map(|trial| trial.score)),
+            series: searches.iter().map(swept).chain(near).collect(),
+            stars: winners.map(point).collect(),
+            x,
+        }
     };
-    let trials = || searches.iter().flat_map(|search| &search.trials);
-    let winners = searches
-        .iter()
-        .flat_map(|search| search.trials.iter().filter(|trial| trial.optim == search.winner));
-    Chart {
-        title: titled(problem, &format!("Tuning: {} by rate", metric.on("validation"))),
-        x: Axis::around("learning rate", AxisScale::Log, trials().map(|trial| trial.lr), 0.04),
-        y: score_axis(metric, trials().map(|trial| trial.score)),
-        series: searches.iter().map(series).collect(),
-        stars: winners.map(point).collect(),
-    }
+    let caption = "Each optimizer at other rates, with its other keys as tuned. Stars are the chosen rates, and triangles lie outside the axis.";
+    Figure::of_charts("sensitivity", caption, by_problem(&summary.tuning, chart))
 }
 
 fn scatter(search: &Search, range: &SearchRange, styles: &SeriesStyles) -> Chart {
@@ -86,7 +87,7 @@ fn scatter(search: &Search, range: &SearchRange, styles: &SeriesStyles) -> Chart
     };
     let point = |trial: &Trial| [along(trial.keys[key]), trial.score];
     let (failed, successful): (Vec<&Trial>, Vec<&Trial>) =
-        search.trials.iter().partition(|trial| trial.failed > 0);
+        search.scan.iter().chain(&search.trials).partition(|trial| trial.failed > 0);
     let series = Series {
         dotted: true,
         joined: false,
@@ -97,32 +98,35 @@ fn scatter(search: &Search, range: &SearchRange, styles: &SeriesStyles) -> Chart
         title: prefixed(&search.problem, &format!("{} by {key}", search.optim.label())),
         x: Axis::around(&label, scale, [range.low, range.high].map(along), 0.04),
         y: score_axis(search.metric, successful.iter().map(|trial| trial.score)),
-        stars: successful
-            .into_iter()
+        stars: search
+            .finalists
+            .iter()
+            .chain(successful)
             .filter(|trial| trial.optim == search.winner)
+            .take(1)
             .map(point)
             .collect(),
         series: vec![series],
     }
 }
 
-/// The expected best against the number of trials.
+/// The best so far against the number of trials.
 pub fn budget(searches: &[Search], styles: &SeriesStyles) -> Option<Figure> {
     let metric = searches.first()?.metric;
     let chart = |problem: &str, own: Vec<&Search>| {
         let curve = |search: &&Search| {
-            let points = search
-                .expected_best()
-                .into_iter()
-                .zip(1..)
-                .map(|(best, count)| [f64::from(count), best]);
+            let mut best = best_of(metric, search.scan.iter().map(|trial| trial.score));
+            let points = search.trials.iter().zip(1..).map(|(trial, count)| {
+                best = best_of(metric, [best, trial.score].into_iter());
+                [f64::from(count), best]
+            });
             line(styles, search, points.collect())
         };
         let series: Vec<Series> =
-            own.iter().filter(|search| !is_of_rate(search)).map(curve).collect();
+            own.iter().filter(|search| search.space.len() > 1).map(curve).collect();
         let points = || series.iter().flat_map(|series| &series.points);
         Chart {
-            title: titled(problem, "Expected best by number of trials"),
+            title: titled(problem, "Best result by number of trials"),
             x: Axis::around("trials", AxisScale::Count, points().map(|point| point[0]), 0.02),
             y: score_axis(metric, points().map(|point| point[1])),
             series,
@@ -130,7 +134,7 @@ pub fn budget(searches: &[Search], styles: &SeriesStyles) -> Option<Figure> {
         }
     };
     let caption = &format!(
-        "The best {} to expect from so many trials over the whole ranges, on one seed. A failed trial counts as {}.",
+        "The best {} after so many trials, on one seed. A line that still rises could gain from more. A failed trial counts as {}.",
         metric.on("validation"),
         metric.failure_text()
     );

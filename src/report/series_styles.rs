@@ -14,20 +14,10 @@ pub struct SeriesStyles {
     entrants: Vec<(String, Style)>,
 }
 
-/// The spec that was given, of which `group` is the untuned or the tuned form.
-fn entrant<'a>(results: &'a Results, group: &'a Group) -> (String, &'a Spec) {
-    let mut searches = results.searches_of(&group.problem).filter(|_| group.role == Role::Tuned);
-    match searches.find(|search| search.winner == group.spec) {
-        Some(search) if group.name == search.winner.label() => {
-            (search.optim.label(), &search.optim)
-        }
-        _ => (group.name.clone(), &group.spec),
-    }
-}
-
 impl SeriesStyles {
     pub fn of(results: &Results) -> Self {
-        let all: Vec<_> = results.groups.iter().map(|group| entrant(results, group)).collect();
+        let all: Vec<_> =
+            results.groups.iter().map(|group| (group.name.clone(), &group.spec)).collect();
         let names = distinct(all.iter().map(|(name, _)| name.clone()));
         let spec = |name: &String| all.iter().find(|(own, _)| own == name).map(|(_, spec)| *spec);
         let specs: Vec<&Spec> = names.iter().filter_map(spec).collect();
@@ -50,14 +40,13 @@ impl SeriesStyles {
     }
 
     /// A line for `group`.
-    pub fn line_of(&self, results: &Results, group: &Group, points: Vec<[f64; 2]>) -> Series {
-        let (name, _) = entrant(results, group);
-        let line = self.line(&name, points);
+    pub fn line_of(&self, group: &Group, points: Vec<[f64; 2]>) -> Series {
+        let (name, line) = (&group.name, self.line(&group.name, points));
         let is_untuned = group.role == Role::Default;
         Series {
             label: match group.role {
-                Role::Tuned | Role::DefaultAndTuned => Role::Tuned.describe(&name),
-                role => role.describe(&name),
+                Role::Tuned | Role::DefaultAndTuned => Role::Tuned.describe(name),
+                role => role.describe(name),
             },
             style: if is_untuned { Style::new(line.style.colour, 1) } else { line.style },
             key: line.key + usize::from(is_untuned),

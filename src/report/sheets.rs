@@ -12,6 +12,9 @@ pub fn all(results: &Results, summary: &Summary) -> Vec<Drawing> {
     if !summary.tuning.is_empty() {
         sheets.push(("trials.csv".into(), trials(&summary.tuning, summary.metric)));
     }
+    if summary.tuning.iter().any(|search| !search.sweep.is_empty()) {
+        sheets.push(("sensitivity.csv".into(), sweeps(&summary.tuning, summary.metric)));
+    }
     if !summary.grid.is_empty() {
         sheets.push(("grid.csv".into(), grid(&summary.grid, summary.metric)));
     }
@@ -71,6 +74,15 @@ fn trials(searches: &[Search], metric: Metric) -> Vec<u8> {
         .iter()
         .flat_map(|search| search.trials.iter().zip(1..).map(move |trial| row(search, trial)));
     files::csv(&header, rows)
+}
+
+fn sweeps(searches: &[Search], metric: Metric) -> Vec<u8> {
+    let row = |search: &Search, trial: &Trial| {
+        (csv_text(&search.optim.to_string()), csv_text(&search.problem), trial.lr, trial.score)
+    };
+    let rows =
+        searches.iter().flat_map(|search| search.sweep.iter().map(move |trial| row(search, trial)));
+    files::csv(&format!("optim,problem,lr,{}", validation_column(metric)), rows)
 }
 
 fn grid(cells: &[Cell], metric: Metric) -> Vec<u8> {

@@ -116,7 +116,7 @@ pub fn of_comparison(results: &Results, styles: &SeriesStyles) -> Result<Option<
         Ok(STATISTICS.map(|(_, statistic)| {
             let points =
                 traces.iter().flat_map(|trace| trace.read(statistic, 0..trace.parameters.len()));
-            styles.line_of(results, group, binned(points))
+            styles.line_of(group, binned(points))
         }))
     };
     let mut charts = Vec::new();

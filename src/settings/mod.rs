@@ -3,8 +3,10 @@
 //! A setting is declared once, below. Its flag, its help, `--vary`, a run's identity and the
 //! commands that reports print all follow from that.
 
+mod idle;
 mod table;
 
+pub(crate) use idle::require_read;
 pub(crate) use table::Effect;
 pub use table::Setting;
 

@@ -21,7 +21,7 @@ use xxhash_rust::xxh3::Xxh3;
 const OPTIMIZER: &str = "optimizer.";
 
 pub fn state_file(checkpoint: &Checkpoint, record: &Record) -> TensorFile {
-    let Checkpoint { snapshot, history, trace } = checkpoint;
+    let Checkpoint { snapshot, history, trace, .. } = checkpoint;
     let mut file = TensorFile::default();
     snapshot.weights.store("model.", &mut file.tensors);
     snapshot.best.store("best.", &mut file.tensors);
@@ -111,7 +111,7 @@ impl StateFile {
             best: load("best.")?,
             state,
         };
-        Ok(Checkpoint { snapshot, history, trace: self.trace() })
+        Ok(Checkpoint { snapshot, history, trace: self.trace(), divergence: None })
     }
 
     pub fn trace(&self) -> Vec<TracedStep> {

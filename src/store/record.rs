@@ -5,7 +5,7 @@ use crate::device::{Arithmetic, Backend};
 use crate::engine::Layout;
 use crate::error::{Result, StoreError, fail};
 use crate::files;
-use crate::train::{Chance, Difference, Experiment, Settings, Status, Trainer};
+use crate::train::{Chance, Difference, Divergence, Experiment, Settings, Status, Trainer};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
@@ -37,6 +37,9 @@ pub struct Record {
     pub epochs_done: usize,
     /// The epoch in which it stopped being finite.
     pub diverged_at: Option<usize>,
+    /// Where in that epoch. A tuning trial has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub divergence: Option<Divergence>,
 }
 
 impl Record {
@@ -54,6 +57,7 @@ impl Record {
             status: Status::Unfinished,
             epochs_done: 0,
             diverged_at: None,
+            divergence: None,
         }
     }
 

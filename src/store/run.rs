@@ -37,6 +37,7 @@ pub(crate) enum OpenedBy {
 impl Run {
     /// Starts a run in `folder`, which must be new or empty.
     pub fn create(folder: &Path, settings: &Settings, trainer: &Trainer) -> Result<Self> {
+        settings.require_rate_is_read()?;
         let experiment = trainer.check(settings)?;
         if Record::is_in(folder) {
             return Err(StoreError::HoldsRun(folder.into()).into());
@@ -71,6 +72,9 @@ impl Run {
         by: OpenedBy,
     ) -> Result<Option<Self>> {
         if !Record::is_in(path) {
+            if by == OpenedBy::User {
+                settings.require_rate_is_read()?;
+            }
             trainer.check(settings)?;
             // The record is looked for again, since another process may be writing it now.
             require_vacant(path)
@@ -273,7 +277,8 @@ impl CheckpointSink for Run {
 
     /// The record is written last: what it claims is always on disk.
     fn save(&mut self, checkpoint: Checkpoint, status: Status) -> Result<()> {
-        let record = self.saved.record.after(checkpoint.history.len(), status);
+        let mut record = self.saved.record.after(checkpoint.history.len(), status);
+        record.divergence.clone_from(&checkpoint.divergence);
         self.write_results(&checkpoint)?;
         state_file(&checkpoint, &record).write(&self.folder.path()?.join(STATE))?;
         self.folder.write(RECORD, files::json(&record))?;

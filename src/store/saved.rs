@@ -139,7 +139,7 @@ pub(super) fn read_metrics(folder: &Path, epochs: usize) -> Result<Vec<Epoch>> {
 
 /// `metrics.csv`, and `steps.csv` if there is a trace.
 pub(super) fn write_tables(folder: &Folder, checkpoint: &Checkpoint) -> Result<()> {
-    let Checkpoint { snapshot, history, trace } = checkpoint;
+    let Checkpoint { snapshot, history, trace, .. } = checkpoint;
     let header = "epoch,train_loss,val_loss,val_accuracy,test_loss,test_accuracy,seconds";
     folder.write(METRICS, files::csv(header, history))?;
     if trace.is_empty() {

@@ -1,7 +1,7 @@
 //! A run's checkpoints, and where training sends them.
 
 use crate::data::Data;
-use crate::engine::{Epoch, Layout, Snapshot, TracedStep};
+use crate::engine::{Divergence, Epoch, Layout, Snapshot, TracedStep};
 use crate::error::Result;
 use crate::model::Weights;
 use crate::settings::Settings;
@@ -25,12 +25,14 @@ pub struct Checkpoint {
     pub snapshot: Snapshot,
     pub history: Vec<Epoch>,
     pub trace: Vec<TracedStep>,
+    /// If the next epoch was not finite. The trace then goes on to that step.
+    pub divergence: Option<Divergence>,
 }
 
 impl Checkpoint {
     pub fn initial(settings: &Settings, data: &Data) -> Result<Self> {
         let snapshot = Snapshot::initial(settings.initial_weights(data)?);
-        Ok(Self { snapshot, history: Vec::new(), trace: Vec::new() })
+        Ok(Self { snapshot, history: Vec::new(), trace: Vec::new(), divergence: None })
     }
 
     /// The weights to use the model with.
@@ -52,6 +54,11 @@ pub trait CheckpointSink: Send {
 
     /// Whether to [`save`](Self::save). Reading weights back from a device takes time.
     fn takes_checkpoints(&self) -> bool {
+        true
+    }
+
+    /// Whether to score the test set.
+    fn scores_test(&self) -> bool {
         true
     }
 

@@ -3,7 +3,7 @@
 use super::checkpoint::{Checkpoint, CheckpointSink, Status};
 use super::workers::side_by_side;
 use crate::device::Hardware;
-use crate::engine::{Cohort, Epoch, Report, TracedStep, TrainConfig};
+use crate::engine::{Cohort, Epoch, Report, Snapshot, TracedStep, TrainConfig};
 use crate::error::Result;
 use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -39,6 +39,8 @@ pub struct EpochLoop<'a> {
     pub config: &'a TrainConfig,
     pub hardware: &'a Hardware,
     pub logs: Vec<RunLog>,
+    /// Adds to a member's checkpoint where it stopped being finite.
+    pub explain: &'a dyn Fn(usize, Checkpoint) -> Result<Checkpoint>,
 }
 
 impl EpochLoop<'_> {
@@ -119,11 +121,20 @@ impl EpochLoop<'_> {
         for &member in notified {
             let RunLog { history, trace, takes_checkpoints } = &self.logs[member];
             let snapshot = takes_checkpoints.then(|| snapshots.next()).flatten();
-            let checkpoint = snapshot.map(|snapshot| Checkpoint {
-                snapshot,
-                history: history.clone(),
-                trace: trace.clone(),
-            });
+            let checkpoint = |snapshot: Snapshot| {
+                let own = Checkpoint {
+                    snapshot,
+                    history: history.clone(),
+                    trace: trace.clone(),
+                    divergence: None,
+                };
+                if statuses[member] == Status::Diverged {
+                    (self.explain)(member, own)
+                } else {
+                    Ok(own)
+                }
+            };
+            let checkpoint = snapshot.map(checkpoint).transpose()?;
             updates[member] =
                 Some(Update { checkpoint, history: history.clone(), status: statuses[member] });
         }

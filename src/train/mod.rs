@@ -23,7 +23,7 @@ mod workers;
 
 #[cfg(feature = "wgpu")]
 pub use crate::engine::time_gpu;
-pub use crate::engine::{Epoch, TracedStep, best_epoch};
+pub use crate::engine::{Divergence, Epoch, TracedStep, best_epoch};
 pub use crate::settings::{Arrangement, Setting, Settings};
 pub use crate::task::{Chance, Task};
 pub use checkpoint::Status;

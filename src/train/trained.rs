@@ -3,7 +3,7 @@
 use super::checkpoint::{Checkpoint, CheckpointSink, Status};
 use super::trainer::Trainer;
 use crate::data::Data;
-use crate::engine::{Epoch, Layout, TracedStep, best_epoch};
+use crate::engine::{Divergence, Epoch, Layout, TracedStep, best_epoch};
 use crate::error::Result;
 use crate::model::Weights;
 use crate::settings::Settings;
@@ -14,6 +14,8 @@ use std::sync::atomic::AtomicBool;
 pub struct Trained {
     /// Whether it ended, diverged or was stopped.
     pub status: Status,
+    /// Where it stopped being finite, if it did.
+    pub divergence: Option<Divergence>,
     /// Each finite epoch.
     pub history: Vec<Epoch>,
     /// Empty unless [`Settings::trace`] is set.
@@ -39,6 +41,7 @@ impl Trainer {
         stop: &AtomicBool,
         on_epoch: impl FnMut(&Epoch) + Send,
     ) -> Result<Trained> {
+        settings.require_rate_is_read()?;
         let settings = self.check(settings)?.settings;
         let mut run = InMemory { settings, data: &self.data, last: None };
         self.train_one(&mut run, stop, on_epoch)?;
@@ -47,9 +50,9 @@ impl Trainer {
             None => (Checkpoint::initial(&run.settings, &self.data)?, Status::Unfinished),
         };
         let weights = checkpoint.model().clone();
-        let Checkpoint { snapshot, history, trace } = checkpoint;
+        let Checkpoint { snapshot, history, trace, divergence } = checkpoint;
         let best = best_epoch(&history).map(|_| snapshot.best);
-        Ok(Trained { status, history, trace, weights, best })
+        Ok(Trained { status, divergence, history, trace, weights, best })
     }
 }
 

@@ -5,11 +5,11 @@ use super::epochs::{EpochLoop, RunLog};
 use super::experiment::Experiment;
 use super::memory::Budget;
 use super::workers::{on_threads, side_by_side, threads_that_help};
-use crate::data::Data;
+use crate::data::{Data, Split};
 use crate::device::{self, Arithmetic, Backend, Hardware, Workload};
 use crate::engine::{Engine, Epoch, Layout, Member, TrainConfig, best_epoch};
 use crate::error::{DeviceError, Error, Result};
-use crate::optim::Method;
+use crate::optim::{Method, Spec};
 use crate::settings::Settings;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -168,7 +168,8 @@ impl Trainer {
     fn groups<'a>(&self, sinks: Vec<&'a mut dyn CheckpointSink>) -> Result<Vec<Compatible<'a>>> {
         let mut by_config: Vec<(TrainConfig, Vec<_>)> = Vec::new();
         for sink in sinks {
-            let config = TrainConfig::new(sink.settings(), &self.data)?;
+            let mut config = TrainConfig::new(sink.settings(), &self.data)?;
+            config.counts[2] *= usize::from(sink.scores_test());
             match by_config.iter_mut().find(|(known, _)| *known == config) {
                 Some((_, sinks)) => sinks.push(sink),
                 None => by_config.push((config, vec![sink])),
@@ -208,28 +209,36 @@ impl Trainer {
     ) -> Result<()> {
         let (mut members, mut logs, mut sinks) =
             (Vec::new(), Vec::new(), Vec::<&mut dyn CheckpointSink>::new());
-        let mut splits = HashMap::new();
+        let (mut splits, mut runs) = (HashMap::new(), Vec::new());
+        let member = |(optim, seed, split): &(Spec, u64, Arc<Split>), start, history: &[Epoch]| {
+            let (method, best_epoch) = (optim.method()?, best_epoch(history).copied());
+            Result::<_>::Ok(Member {
+                method,
+                lr: optim.lr(),
+                seed: *seed,
+                split: split.clone(),
+                start,
+                best_epoch,
+            })
+        };
         for sink in cohort {
             if stop.load(Ordering::Relaxed) {
                 return Ok(());
             }
-            let Some(Checkpoint { snapshot, history, trace }) = sink.start(layout, stop)? else {
+            let Some(Checkpoint { snapshot, history, mut trace, .. }) = sink.start(layout, stop)?
+            else {
                 continue;
             };
             let Settings { optim, seed, val_size, .. } = sink.settings();
             if !splits.contains_key(seed) {
-                splits
-                    .insert(*seed, Arc::new(self.data.split(val_size.unwrap_or_default(), *seed)?));
+                let mut split = self.data.split(val_size.unwrap_or_default(), *seed)?;
+                split.test.truncate(config.counts[2]);
+                splits.insert(*seed, Arc::new(split));
             }
-
-            members.push(Member {
-                method: optim.method()?,
-                lr: optim.lr(),
-                seed: *seed,
-                split: splits[seed].clone(),
-                start: snapshot,
-                best_epoch: best_epoch(&history).copied(),
-            });
+            let run = (optim.clone(), *seed, splits[seed].clone());
+            members.push(member(&run, snapshot, &history)?);
+            runs.push(run);
+            trace.retain(|own| own.step <= history.len() * config.steps_per_epoch());
             logs.push(RunLog { history, trace, takes_checkpoints: sink.takes_checkpoints() });
             sinks.push(&mut **sink);
         }
@@ -244,7 +253,15 @@ impl Trainer {
                     members.drain(..size);
                     let (own, rest) = sinks.split_at_mut(size);
                     let logs = logs.drain(..size).collect();
-                    EpochLoop { cohort: cohort?, config, hardware: &self.hardware, logs }
+                    let runs: Vec<_> = runs.drain(..size).collect();
+                    let explain = &|place: usize, mut own: Checkpoint| {
+                        let member = member(&runs[place], own.snapshot, &own.history)?;
+                        let replay = || self.engine.replay(config, layout, &member, stop);
+                        let (divergence, steps) = self.hardware.guard(replay)?;
+                        own.trace.extend(steps);
+                        Ok(Checkpoint { snapshot: member.start, divergence, ..own })
+                    };
+                    EpochLoop { cohort: cohort?, config, hardware: &self.hardware, logs, explain }
                         .run(own, stop, on_epoch)?;
                     sinks = rest;
                 }

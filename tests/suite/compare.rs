@@ -105,7 +105,7 @@ fn a_run_that_ends_at_chance_has_failed_even_without_the_data() {
 }
 
 #[test]
-fn tuning_chooses_on_validation_extends_the_grid_and_reruns_on_new_seeds() {
+fn tuning_chooses_on_validation_far_from_the_default_and_reruns_on_new_seeds() {
     let scratch = Scratch::with_small_data();
     scratch.write_idx("other/t10k", &crate::support::mnist(65_000..65_100));
     let tune = format!("{COMPARE} --tune lr --optim sgd:lr=0.001 --optim adam --seeds 2");
@@ -117,20 +117,12 @@ fn tuning_chooses_on_validation_extends_the_grid_and_reruns_on_new_seeds() {
         summary["tuning"].as_array().unwrap().iter().zip(other["tuning"].as_array().unwrap())
     {
         assert_eq!((&search["winner"], &search["trials"]), (&other["winner"], &other["trials"]));
-        let trials = search["trials"].as_array().unwrap();
-        let best = (0..trials.len())
-            .max_by_key(|&index| (1e9 * trials[index]["score"].as_f64().unwrap()) as u64)
-            .unwrap();
-        assert!(0 < best && best + 1 < trials.len() && search["runs"] == 2 * trials.len());
-        assert!(
-            search["winner"]
-                .as_str()
-                .unwrap()
-                .ends_with(&format!("lr={}", trials[best]["lr"].as_f64().unwrap()))
-        );
-        assert_eq!(numbers(&search["seeds"]), [1e6, 1e6 + 1.0]);
-    }
-    assert!(summary["tuning"][0]["trials"].as_array().unwrap().len() > 7);
+        let scan = search["scan"].as_array().unwrap();
+let best = (0..scan.len()).max_by_key(|&index| (1e9 * scan[index]["score"].as_f64().unwrap()) as u64).unwrap();
+assert!(0 < best && best + 1 < scan.len());
+assert_eq!(numbers(&search["seeds"]), [1e6]);
+}
+assert!(summary["tuning"][0]["finalists"][0]["lr"].as_f64() > Some(0.1));
     let roles: Vec<&str> = summary["optimizers"]
         .as_array()
         .unwrap()

@@ -32,6 +32,8 @@ fn an_optimizers_keys_are_chosen_on_validation_before_it_meets_a_rival() {
     let chosen = format!("adadelta:rho={},eps={}", cells[best]["rho"], cells[best]["eps"]);
     let summary = scratch.json("all/summary.json");
     assert!(summary["pairs"].as_array().unwrap().len() == 1 && summary["pairs"][0]["a"] == chosen);
+    assert_eq!(column(&scratch, "all/runs.csv", "seed"), ["2000000", "2000001"].repeat(2));
+    assert!(scratch.text("all/table.md").contains("No axis applies to adam"));
 
     let alone = scratch
         .ok(&format!("{COMPARE} --data small --optim adadelta:rho=0.99,eps=1e-6 --json"))

@@ -2,6 +2,7 @@
 
 mod class_folders;
 mod compare;
+mod divergence;
 mod eval;
 #[cfg(unix)]
 mod format_2;
@@ -32,3 +33,4 @@ mod store;
 mod support;
 mod train;
 mod tuning;
+mod verdicts;

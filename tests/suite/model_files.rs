@@ -109,7 +109,7 @@ fn init_takes_the_widths_activation_and_scale_from_either_kind_of_file() {
     scratch.fails(
         "train --data small --init bare --hidden 50",
         1,
-        "holds a 784 → 32 → 16 → 10 model",
+        "holds the model 784 → 32 → 16 → 10",
     );
     scratch.fails("train --init run/model.safetensors --activation tanh", 1, "trained with relu");
     std::fs::remove_file(scratch.path("bare")).unwrap();

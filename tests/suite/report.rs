@@ -68,8 +68,8 @@ fn report_groups_runs_by_spec_and_says_when_settings_differ() {
     );
     let unlike = scratch.ok("report c e c").stdout;
     assert!(
-        unlike.contains("settings differ in hidden (50 or 7)")
-            && unlike.contains("sgd (hidden 7)")
+        unlike.contains("settings differ in model (50 or 7)")
+            && unlike.contains("sgd (model 7)")
             && unlike.contains("more than once"),
         "{unlike}"
     );

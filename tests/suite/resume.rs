@@ -143,7 +143,7 @@ fn resuming_refuses_what_would_change_the_run() {
     with(images, flipped(images), "have changed");
     with(
         "run/run.json",
-        scratch.text("run/run.json").replace(r#""format": 2"#, r#""format": 3"#).into(),
+        scratch.text("run/run.json").replace(r#""format": 3"#, r#""format": 4"#).into(),
         "newer",
     );
     with("run/run.json", b"{".to_vec(), "damaged");

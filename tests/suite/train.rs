@@ -129,7 +129,7 @@ fn nonsense_settings_are_refused_before_a_folder_is_made() {
         ("--val-size 1200", "leaves none"),
         ("--batch-size 0", "at least 1"),
         ("--epochs 0", "--epochs must"),
-        ("--hidden 0", "--hidden takes"),
+        ("--hidden 0", "the width must be from 1"),
         ("--hidden 1000000,1000000", "memory"),
         ("--threads 0", "--threads"),
         ("--device 0", "does not go with"),
@@ -142,7 +142,7 @@ fn nonsense_settings_are_refused_before_a_folder_is_made() {
             fixture("init-784-10.safetensors").display()
         ),
         1,
-        "holds a 784 → 10 model",
+        "holds the model 784 → 10",
     );
     scratch.fails(
         "train --data small --init small/t10k-labels-idx1-ubyte",

@@ -46,6 +46,8 @@ fn each_optimizer_gets_the_same_trials_and_only_validation_chooses() {
         .fold(0.0, f64::max);
     assert_eq!(trial["score"], best);
 
+    assert!(scratch.shell("grep -l '\"test_loss\": [0-9]' a/trials/*").stdout.is_empty());
+
     // A trial is one file, and each final run a folder.
     let runs = (0..2).map(|index| printed["tuning"][index]["runs"].as_u64().unwrap() as usize);
     let count = |folder: &str| scratch.path(folder).read_dir().unwrap().count();
@@ -55,7 +57,7 @@ fn each_optimizer_gets_the_same_trials_and_only_validation_chooses() {
     );
     assert!(
         printed["folder"] == "a"
-            && printed["tuning_verdict"].as_str().unwrap().contains("needs least tuning")
+            && printed["tuning_verdict"].as_str().unwrap().contains("sensitive to its rate")
     );
     let flat = |row: &serde_json::Value| {
         row.as_object().unwrap().values().all(|value| !value.is_object() && !value.is_array())
@@ -75,12 +77,12 @@ fn a_stored_search_keeps_its_space_and_can_take_more_trials() {
     scratch.ok(&format!("{TUNE} --trials 3 --optim adagrad --out big --plan"));
     // As if the rule had declared another range then.
     let mut manifest = scratch.json("big/compare.json");
-    (manifest["spaces"][0][0]["low"], manifest["spaces"][0][0]["high"]) = (0.5.into(), 0.6.into());
+    (manifest["spaces"][0][1]["low"], manifest["spaces"][0][1]["high"]) = (0.5.into(), 0.6.into());
     scratch.write("big/compare.json", manifest.to_string());
     scratch.ok("compare --tune --out big");
     let before = scratch.text("big/trials.csv");
     assert!(
-        scratch.table("big/trials.csv").iter().map(|row| &row["lr"][..3]).eq(["0.5"; 3]),
+        scratch.table("big/trials.csv").iter().map(|row| &row["eps"][..3]).eq(["0.5"; 3]),
         "{before}"
     );
 

@@ -64,9 +64,9 @@ impl<S: Simd> Value for Lanes<S> {
             Binary::Sub => a - b,
             Binary::Mul => a * b,
             Binary::Div => a / b,
-            // The processors' own minimum and maximum disagree about NaN.
-            Binary::Min => b.simd_lt(a).select(b, a),
-            Binary::Max => a.simd_lt(b).select(b, a),
+            // The processors' own minimum and maximum drop a NaN on one side or on both.
+            Binary::Min => (b.simd_lt(a) | !b.simd_eq(b)).select(b, a),
+            Binary::Max => (a.simd_lt(b) | !b.simd_eq(b)).select(b, a),
             Binary::Pow => Self::load(a.simd, &powers(self.to_array(), other.to_array())).0,
             Binary::Less => a.simd_lt(b).select(one, zero),
             Binary::LessOrEqual => a.simd_le(b).select(one, zero),

@@ -24,6 +24,10 @@ pub struct Parsed {
     pub states: Vec<String>,
     /// From `[g, w, state..., t, setting...]` to `[w, state...]`.
     pub source: Formula,
+    /// The line of each of its operations.
+    pub lines: Vec<usize>,
+    /// The settings, states and temporaries that never reach the weight.
+    pub unused: Vec<String>,
 }
 
 /// The file's text, whether an editor saved it as UTF-8 or as UTF-16.
@@ -85,24 +89,26 @@ pub fn parse(file: &str, text: &str) -> Result<Parsed> {
 
     let states: Vec<String> = declared.states.iter().map(|(name, _)| name.clone()).collect();
     let mut body = Assignments::new(&settings, &states);
+    let mut lines = Vec::new();
     for (number, line) in assignments {
         body.assign(line).map_err(at(number))?;
+        lines.resize(body.formula.program.ops.len(), number.unwrap_or_default());
     }
     // The weight and the states follow the gradient among the names.
     let outputs: Vec<usize> = body.names[1..2 + states.len()].iter().map(|(_, id)| *id).collect();
-    if !body.assigned.contains(&"w") {
+    let is_assigned = |name: &str| body.assigned.iter().any(|(own, _)| *own == name);
+    if !is_assigned("w") {
         return Err(at(None)("no line changes the weight; add one such as w = w - lr*g".into()));
     }
-    if let Some((name, number)) =
-        declared.states.iter().find(|(name, _)| !body.assigned.contains(&&**name))
-    {
+    if let Some((name, number)) = declared.states.iter().find(|(name, _)| !is_assigned(name)) {
         return Err(at(*number)(format!(
             "no line changes the state `{name}`, so it would stay 0; add {name} = ..., or remove it"
         )));
     }
+    let unused = body.unused(&outputs);
     let mut source = body.formula;
     source.program.outputs = outputs;
-    Ok(Parsed { settings, states, source })
+    Ok(Parsed { settings, states, source, lines, unused })
 }
 
 #[derive(Default)]
@@ -205,7 +211,8 @@ struct Assignments<'a> {
     formula: Formula,
     /// Each name with its latest value.
     names: Vec<(&'a str, usize)>,
-    assigned: Vec<&'a str>,
+    /// Each line's name and value.
+    assigned: Vec<(&'a str, usize)>,
     /// The settings and the states.
     declared: Vec<&'a str>,
 }
@@ -219,6 +226,34 @@ impl<'a> Assignments<'a> {
         let names: Vec<_> = inputs.zip(0..).collect();
         let declared = settings.chain(states).collect();
         Self { formula: Formula::with_inputs(names.len()), names, assigned: Vec::new(), declared }
+    }
+
+    /// The names that the weight does not depend on, at this step or through the states. `outputs`
+    /// are the weight's and the states' last values.
+    fn unused(&self, outputs: &[usize]) -> Vec<String> {
+        let program = &self.formula.program;
+        let (mut is_live, mut open) =
+            (vec![false; program.inputs + program.ops.len()], vec![outputs[0]]);
+        while let Some(id) = open.pop() {
+            if !std::mem::replace(&mut is_live[id], true) {
+                match id.checked_sub(program.inputs) {
+                    Some(op) => open.extend(program.ops[op].operands()),
+                    None => open.extend(id.checked_sub(1).and_then(|state| outputs.get(state))),
+                }
+            }
+        }
+        let is_used = |place: usize, name: &str| {
+            let is_input = place < program.inputs;
+            // A line that sets lr does not make the rule read the rate that it is given.
+            let is_setting = is_input && place > outputs.len();
+            is_input && is_live[place]
+                || !is_setting && self.assigned.iter().any(|&(own, id)| own == name && is_live[id])
+        };
+        let names = self.names.iter().map(|(name, _)| *name).enumerate();
+        names
+            .filter(|&(place, name)| !["g", "w", "t"].contains(&name) && !is_used(place, name))
+            .map(|(_, name)| name.into())
+            .collect()
     }
 
     fn assign(&mut self, line: &'a str) -> Result<(), String> {
@@ -261,7 +296,7 @@ impl<'a> Assignments<'a> {
             Some((_, latest)) => *latest = value,
             None => names.push((target, value)),
         }
-        self.assigned.push(target);
+        self.assigned.push((target, value));
 
         let ops = &self.formula.program.ops;
         if ops.len().max(self.assigned.len()) > MAX_OPS {

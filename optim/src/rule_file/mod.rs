@@ -75,6 +75,19 @@ impl Forms for RuleFile {
         self.parsed.states.clone()
     }
 
+    fn as_written(&self, step: Step) -> (Formula, Vec<f64>, &[usize]) {
+        let settings = self.settings[1..].iter().map(|setting| setting.value.number());
+        (
+            self.source().clone(),
+            [step.t, step.lr].into_iter().chain(settings).collect(),
+            &self.parsed.lines,
+        )
+    }
+
+    fn unused(&self) -> Vec<String> {
+        self.parsed.unused.clone()
+    }
+
     fn formula(&self, step: Step) -> Formula {
         let (source, inputs) = (self.source(), 2 + self.parsed.states.len());
         Formula::trace(inputs, |input| {

@@ -189,6 +189,15 @@ impl Spec {
         std::iter::once(self.settings[0].clone()).chain(keys).filter_map(|key| key.search).collect()
     }
 
+    /// The names that have no effect on the weights: a rule file's settings, states and
+    /// temporaries, and any rule's `lr`.
+    pub fn unused(&self) -> Vec<String> {
+        match &self.family.code {
+            Code::Rule(rule) => rule.unused(),
+            _ => Vec::new(),
+        }
+    }
+
     /// One spelling for all specs that mean the same: the name and what differs from its defaults.
     pub fn canonical(&self) -> String {
         // A library user's defaults are not stored, so all of its keys are spelled.

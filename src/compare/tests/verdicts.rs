@@ -1,7 +1,7 @@
 //! The statistics, by seeded simulation and on made-up runs. Nothing is trained.
 
-use crate::compare::verdict::{Scores, detectable_gap};
-use crate::compare::{Group, Pair, Place, Results, Role, Summary};
+use crate::compare::verdict::{Power, Scores};
+use crate::compare::{Group, Pair, Place, Results, Summary};
 use crate::random::{Random, Stream};
 use crate::store::SavedRun;
 use crate::train::{Metric, Settings};
@@ -40,9 +40,15 @@ fn five_percent(repeats: usize) -> f64 {
 
 #[test]
 fn equals_get_a_verdict_at_most_one_time_in_twenty() {
-    for (count, seeds, repeats) in
-        [(2, 5, REPEATS), (2, 10, REPEATS), (3, 5, REPEATS), (3, 10, REPEATS), (15, 10, 400)]
-    {
+    for (count, seeds, repeats) in [
+        (2, 5, REPEATS),
+        (2, 10, REPEATS),
+        (3, 5, REPEATS),
+        (3, 10, REPEATS),
+        (5, 3, 2000),
+        (14, 3, 400),
+        (15, 10, 400),
+    ] {
         for failing in [0.0, 0.05, 0.2, 0.5] {
             for widening in [0.0, 4.0] {
                 let truth =
@@ -56,6 +62,77 @@ fn equals_get_a_verdict_at_most_one_time_in_twenty() {
             }
         }
     }
+}
+
+#[test]
+fn equals_at_the_top_stay_level_above_any_number_of_losers() {
+    for (equals, losers, seeds) in [(2, 10, 3), (2, 10, 10), (6, 6, 5)] {
+        let truth = |index: usize| {
+            (if index < equals { 0.96 } else { 0.95 - 0.003 * index as f64 }, 0.002, 0.0)
+        };
+        let is_among_equals = |pair: &&Pair| {
+            [&pair.a, &pair.b].iter().all(|own| own.parse::<usize>().unwrap() < equals)
+        };
+        let parts_them = |pairs: &[Pair]| {
+            any_verdict(&Vec::from_iter(pairs.iter().filter(is_among_equals).cloned()))
+        };
+        assert!(
+            share(&Vec::from_iter((0..equals + losers).map(truth)), seeds, 1000, parts_them)
+                <= five_percent(1000)
+        );
+    }
+}
+
+#[test]
+fn three_points_behind_is_behind_among_fourteen_with_three_seeds() {
+    let truth = |index: usize| {
+        (
+            match index {
+                0 => 0.956,
+                13 => 0.925,
+                _ => 0.95,
+            },
+            0.001,
+            0.0,
+        )
+    };
+    let is_behind = |pairs: &[Pair]| pairs[12].verdict.as_deref() == Some("0");
+    assert!(share(&Vec::from_iter((0..14).map(truth)), 3, 300, is_behind) > 0.75);
+}
+
+#[test]
+fn a_baseline_has_only_its_own_pairs_and_keeps_false_verdicts_rare() {
+    let mut random = Random::new(0, Stream::Weights);
+    let mut pairs = || {
+        let scores = |index: usize| {
+            Scores::new(
+                &index.to_string(),
+                (0..4).map(|seed| (seed, Some(0.9 + 0.01 * random.normal()))),
+            )
+        };
+        Pair::with_baseline("", &Vec::from_iter((0..8).map(scores)), 2)
+    };
+    assert!(pairs().iter().map(|pair| &*pair.b).eq(["2"; 7]));
+    let count = (0..REPEATS).filter(|_| any_verdict(&pairs())).count();
+    assert!((0.02..five_percent(REPEATS)).contains(&(count as f64 / REPEATS as f64)));
+}
+
+#[test]
+fn too_few_seeds_are_said_first_with_a_number_that_would_do() {
+    let noisy = summary(&["sgd", "adam"], |place, seed| vec![0.9 + 10.0 * noise(place, seed)]);
+    assert!(noisy.verdict.starts_with("5 seeds are too few to tell a gap of 0.50 points; about"));
+    // The differences have a deviation of 0.7 points.
+    let (spread, seeds) = (0.00704 / 2f64.sqrt(), noisy.seeds_needed.unwrap() as u64);
+    assert!((0.78..0.9).contains(&share(
+        &[(0.965, spread, 0.0), (0.96, spread, 0.0)],
+        seeds,
+        REPEATS,
+        any_verdict
+    )));
+    assert_eq!(
+        summary(&["sgd", "adam"], |place, seed| vec![0.9 + noise(place, seed)]).seeds_needed,
+        None
+    );
 }
 
 #[test]
@@ -82,7 +159,8 @@ fn a_gap_is_found_as_often_as_the_manual_says() {
         for (gap, stated) in gaps.into_iter().zip(stated) {
             let truths = [(0.96 + gap, spread, 0.0), (0.96, spread, 0.0), (0.96, spread, 0.0)];
             let power = 100.0 * share(&truths, seeds, REPEATS, found);
-            assert!((power - stated).abs() < 2.5, "{seeds} seeds, {gap}: {power}");
+            println!("{seeds} seeds, {gap}: {power}");
+            assert!((power - stated).abs() < 2.5);
         }
     }
 }
@@ -99,7 +177,8 @@ fn the_detectable_gap_is_found_four_times_in_five() {
                 (0..seeds).map(|seed| (seed, Some(0.9 + slope * (seed as f64 - middle)))),
             )
         };
-        let gap = detectable_gap(&Pair::all("", &[scores("a", unit), scores("b", 0.0)])).unwrap();
+        let pairs = Pair::all("", &[scores("a", unit), scores("b", 0.0)]);
+        let gap = Power::of(pairs.iter(), 1, Metric::Accuracy, 0.9).unwrap().detectable.unwrap();
         let spread = 0.002 / 2f64.sqrt();
         let power =
             share(&[(0.96 + gap, spread, 0.0), (0.96, spread, 0.0)], seeds, REPEATS, any_verdict);
@@ -142,13 +221,9 @@ fn run(optim: &str, seed: u64, accuracies: &[f64]) -> SavedRun {
 
 /// Five seeds of each optimizer, whose validation accuracies by epoch are `curve(place, seed)`.
 fn summary(optims: &[&str], curve: impl Fn(usize, usize) -> Vec<f64>) -> Summary {
-    let group = |(place, &optim): (usize, &&str)| Group {
-        problem: String::new(),
-        label: optim.into(),
-        name: optim.into(),
-        spec: optim.parse().unwrap(),
-        role: Role::Given,
-        runs: (0..5).map(|seed| run(optim, seed as u64, &curve(place, seed))).collect(),
+    let group = |(place, &optim): (usize, &&str)| {
+        let runs = (0..5).map(|seed| run(optim, seed as u64, &curve(place, seed)));
+        Group::new(&optim.parse().unwrap(), runs.collect())
     };
     Summary::of(&Results {
         groups: optims.iter().enumerate().map(group).collect(),

@@ -84,7 +84,7 @@ impl StagePass {
                 Some(Op::Unary(op, x)) => format!("{}(v{x})", unary(op)),
                 Some(Op::Binary(op, x, y)) => binary(op, x, y),
                 Some(Op::Select([condition, yes, no])) => {
-                    format!("select(v{no}, v{yes}, v{condition} != vec4f())")
+                    format!("select(v{no}, v{yes}, is_true(v{condition}))")
                 }
                 Some(Op::Total(over, _)) => {
                     let index = totals.partition_point(|&total| total < value);
@@ -123,7 +123,7 @@ fn unary(op: Unary) -> &'static str {
         Unary::Atan => "atan",
         Unary::Sinh => "sinh",
         Unary::Cosh => "cosh",
-        Unary::Tanh => "bounded_tanh",
+        Unary::Tanh => "rule_tanh",
     }
 }
 

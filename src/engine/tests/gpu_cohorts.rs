@@ -36,7 +36,9 @@ fn a_run_has_the_same_bits_alone_and_beside_one_that_diverges() {
     let members = case.members(&[SPECS[0], SPECS[1], "sgd:lr=1e30", SPECS[3]]);
     let outcomes = case.assert_equals_plain(engine, &layout, &members);
     assert!(matches!(outcomes[2].reports[..], [Report::Diverged]));
-    assert!(numbers_of(&outcomes[2].end) == numbers_of(&members[2].start));
+    // Before the first step, a state is not stored, which stands for zeros.
+    let (end, start) = (numbers_of(&outcomes[2].end), numbers_of(&members[2].start));
+    assert!(end.starts_with(&start) && end[start.len()..].concat().iter().all(|&own| own == 0.0));
     [0, 1, 3].into_iter().for_each(|member| outcomes[member].assert_same_end(&together[member]));
 }
 

@@ -119,3 +119,10 @@ fn ten_steps_of_each_layer_and_task_equal_pytorch() {
     let Some(_) = gpu() else { return };
     crate::layers::assert_layers_equal_pytorch("--backend wgpu");
 }
+
+#[test]
+fn nan_spreads_as_in_pytorch() {
+    let Some(_) = gpu() else { return };
+    crate::divergence::assert_nan_spreads_as_in_pytorch("--backend wgpu");
+    crate::divergence::assert_nan_spreads_as_in_pytorch("--backend wgpu --reference");
+}

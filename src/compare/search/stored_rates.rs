@@ -1,8 +1,7 @@
-//! The search for a learning rate alone. Stored comparisons depend on every detail of it.
+//! The search for a rate alone that comparisons of formats 1 and 2 have, and keep as they grow.
 
-use super::scoring::Outcome;
-use super::search::{self, Search, Trial};
-use crate::error::Result;
+use super::{Outcome, Search, Trial};
+use crate::error::{Result, refuse};
 use crate::optim::{Scale, SearchRange, Spec};
 use crate::train::Metric;
 
@@ -12,21 +11,22 @@ const REACH: i32 = 3;
 const EXTENSION: i32 = 2;
 const MAX_REACH: i32 = 11;
 const SEEDS: usize = 2;
-/// The runs of a search before its grid grows.
-pub(super) const FIRST_RUNS: usize = SEEDS * (2 * REACH as usize + 1);
 
-pub(super) fn seeds(first: u64) -> [u64; SEEDS] {
-    search::seeds(first)
+pub fn seeds(first: u64) -> [u64; SEEDS] {
+    super::seeds(first)
 }
 
 impl Search {
     /// Follows the grid as far as `outcome` knows a spec's run on a seed. `None` while some are missing.
-    pub(super) fn of_rate(
+    pub(crate) fn of_rate(
         optim: &Spec,
         metric: Metric,
         first_seed: u64,
         mut outcome: impl FnMut(&Spec, u64) -> Option<Outcome>,
     ) -> Result<Option<Self>> {
+        if optim.lr() == 0.0 {
+            refuse!(tune: "cannot search around the rate 0 of {optim}");
+        }
         let (mut low, mut high, seeds) = (-REACH, REACH, seeds(first_seed));
         loop {
             let specs =
@@ -52,6 +52,7 @@ impl Search {
                     winner: at_point(optim, best)?,
                     at_edge: best == low || best == high,
                     space,
+                    sweep: trials.clone(),
                     trials,
                     ..Self::after(optim, metric, &seeds, &outcomes)
                 }));

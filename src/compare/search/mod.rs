@@ -1,14 +1,37 @@
 //! What a search for one optimizer's keys tried, and what it chose.
 
-use super::scoring::Outcome;
+pub mod halton;
+pub mod range;
+mod rates;
+mod rounds;
+mod runner;
+pub mod space;
+pub mod stored_keys;
+pub mod stored_rates;
+
+pub use range::Range;
+pub use rates::margin;
+pub use rounds::RATE_RUNS;
+pub use runner::{Length, Outcome, Runner, Tried};
+
 use crate::optim::{SearchRange, Spec};
 use crate::train::Metric;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// Tuning's seeds lie far from those of the final runs, however many those are.
 pub(super) fn seeds<const N: usize>(first: u64) -> [u64; N] {
     std::array::from_fn(|index| first.wrapping_add(1_000_000 + index as u64))
+}
+
+/// How a comparison chooses settings. Its folder keeps the one that it began with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Protocol {
+    /// Of formats 1 and 2: searches keep to the rules' ranges, and a grid's choice is not run again.
+    #[default]
+    FixedRanges,
+    Scanned,
 }
 
 /// One optimizer's search, in one problem.
@@ -22,14 +45,23 @@ pub struct Search {
     pub metric: Metric,
     /// What it chose.
     pub winner: Spec,
-    /// Whether the best rate lay at an edge of those that could be tried.
+    /// Whether the winner lay at an edge of where it could look.
     pub at_edge: bool,
+    /// The keys whose typed ranges have the winner at an edge.
+    pub limited_by: Vec<String>,
     /// Where it looked.
     pub space: Vec<SearchRange>,
+    /// The full runs that found the rate to start from.
+    pub scan: Vec<Trial>,
     /// In order.
     pub trials: Vec<Trial>,
-    /// `optim` and the best trials, on further seeds. A grid of rates has none.
+    /// What the winner was chosen from, after the trials.
     pub finalists: Vec<Trial>,
+    /// The winner at rising rates. Empty if its rate was not searched.
+    pub sweep: Vec<Trial>,
+    /// The best that it tried, the best first. Another search could have ended on any of them.
+    #[serde(skip)]
+    pub(super) contenders: Vec<Spec>,
     /// The seeds of its runs.
     pub seeds: Vec<u64>,
     /// How many runs it took.
@@ -51,7 +83,7 @@ pub struct Trial {
     pub keys: BTreeMap<String, f64>,
     /// Whether it was drawn from around the best of the trials before it.
     pub narrowed: bool,
-    /// The metric on validation: at the best epoch, or in a grid of rates the last.
+    /// The metric on validation.
     pub score: f64,
     /// Its runs that stopped being finite.
     pub diverged: usize,
@@ -91,6 +123,10 @@ impl Search {
             metric,
             winner: optim.clone(),
             at_edge: false,
+            limited_by: Vec::new(),
+            scan: Vec::new(),
+            sweep: Vec::new(),
+            contenders: Vec::new(),
             space: Vec::new(),
             trials: Vec::new(),
             finalists: Vec::new(),
@@ -101,22 +137,10 @@ impl Search {
         }
     }
 
-    /// For 1, 2, 3... trials: the mean of the best among so many, over all ways to pick them from the
-    /// trials that were not narrowed.
-    pub fn expected_best(&self) -> Vec<f64> {
-        let wide = self.trials.iter().filter(|trial| !trial.narrowed);
-        let mut best_first: Vec<f64> = wide.map(|trial| trial.score).collect();
-        best_first.sort_by(|a, b| self.metric.merit(*b).total_cmp(&self.metric.merit(*a)));
-        let count = best_first.len();
-        let among = |picks: usize| {
-            let (mut sum, mut none_better) = (0.0, 1.0);
-            for (index, score) in best_first[..=count - picks].iter().enumerate() {
-                let is_picked = picks as f64 / (count - index) as f64;
-                sum += score * none_better * is_picked;
-                none_better *= 1.0 - is_picked;
-            }
-            sum
-        };
-        (1..=count).map(among).collect()
+    /// Whether it tried something, and all of that failed.
+    pub fn has_failed(&self) -> bool {
+        let is_dead = |trial: &Trial| trial.failed > 0;
+        let is_untuned = self.winner == self.optim && !self.trials.is_empty();
+        is_untuned && self.scan.iter().chain(&self.trials).all(is_dead)
     }
 }

@@ -1,13 +1,13 @@
-//! The search over all of an optimizer's keys. Stored comparisons depend on these constants.
+//! The search over all of an optimizer's keys that comparisons of format 2 have, and keep as they grow.
 //!
 //! Trials come in rounds. Every other round covers the whole space, and the next one a box around
 //! the best trials so far. A trial does not depend on how many follow it, so a search can grow.
 
-use super::scoring::Outcome;
-use super::search::{self, Search, Trial};
-use super::space::{Halton, spec_at};
+use super::halton::Halton;
+use super::space::{rounded, with};
+use super::{Outcome, Search, Trial};
 use crate::error::Result;
-use crate::optim::{SearchRange, Spec};
+use crate::optim::{Scale, SearchRange, Spec};
 use crate::train::Metric;
 
 const ROUND: usize = 32;
@@ -20,9 +20,19 @@ const CONFIRMATIONS: usize = 4;
 /// The share of the rate's range that counts as its edge.
 const EDGE: f64 = 0.05;
 
-/// The most runs that a search takes.
-pub(super) fn runs(trials: usize) -> usize {
-    trials.saturating_add((1 + trials.min(BEST)) * CONFIRMATIONS)
+/// `spec` at a point of the unit cube, with three digits to a key so that it can be typed.
+pub fn spec_at(spec: &Spec, space: &[SearchRange], point: &[f64]) -> Result<Spec> {
+    let mut spec = spec.clone();
+    for (&SearchRange { ref key, low, high, scale }, &along) in space.iter().zip(point) {
+        let between = |low: f64, high: f64| rounded(low * (high / low).powf(along), 3);
+        let value: f64 = match scale {
+            Scale::Linear => rounded(low + (high - low) * along, 3),
+            Scale::Log => between(low, high),
+            Scale::Share => rounded(1.0 - between(1.0 - low, 1.0 - high), 12),
+        };
+        spec = with(&spec, key, value.max(low).min(high))?;
+    }
+    Ok(spec)
 }
 
 /// A trial that has ended, and where it lies in the unit cube.
@@ -54,7 +64,7 @@ impl Search {
     /// `None` while some are missing: it has then asked for all that can start now.
     ///
     /// Fails if `optim` cannot take a value in `space`.
-    pub(super) fn of_keys(
+    pub(crate) fn of_keys(
         optim: &Spec,
         metric: Metric,
         space: &[SearchRange],
@@ -65,7 +75,7 @@ impl Search {
         if space.is_empty() {
             return Ok(Some(Self::after(optim, metric, &[], &[])));
         }
-        let seeds: [u64; 1 + CONFIRMATIONS] = search::seeds(first_seed);
+        let seeds: [u64; 1 + CONFIRMATIONS] = super::seeds(first_seed);
         let probe = |point: Vec<f64>, narrowed: bool| {
             let spec = spec_at(optim, space, &point)?;
             Ok(outcome(&spec, seeds[0]).map(|outcome| {
