@@ -21,12 +21,7 @@ pub enum Error {
     /// the likeliest: each one's settings and values, and its accuracy on the `images`.
     #[error("{} does not describe itself, and {images} does not settle how it was trained", path.display())]
     Unsettled { path: PathBuf, images: String, ways: Vec<(Vec<(&'static str, String)>, f64)> },
-    /// Input is nothing like a model's training images.
-    #[error("{0}")]
-    Unlike(String),
-    /// A model reads images far better with their rows and columns swapped.
-    #[error("these images lie another way than the model's training images: {0}")]
-    Sideways(String),
+
     /// A picture has another `size` than a model's, and nothing is known of the training images.
     #[error("the model takes images of {}×{}, and does not say how things stand in them", size[1], size[0])]
     Unframed { size: [usize; 2] },

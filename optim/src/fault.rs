@@ -88,6 +88,6 @@ fn described(op: Op, value: impl Fn(usize) -> f64) -> (String, bool) {
             (format!("{} {sign} {}", shown(a), shown(b)), grows)
         }
         Op::Total(..) => ("a sum".into(), true),
-        _ => ("a constant".into(), true),
+        _ => ("a number too large for f32".into(), true),
     }
 }

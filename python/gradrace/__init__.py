@@ -4,7 +4,7 @@ Each function runs the `gradrace` command of its name, and takes that command's 
 `train(optim="adam", batch_size=32)` is `gradrace train --optim adam --batch-size 32`.
 """
 
-from ._api import compare, evaluate, landscape, predict, report, train
+from ._api import compare, evaluate, landscape, mnist, predict, report, train
 from ._errors import Error, Interrupted
 from ._inputs import Rule
 from ._results import Comparison, Landscape, Picture, Predictions, Run
@@ -21,6 +21,7 @@ __all__ = [
     "compare",
     "evaluate",
     "landscape",
+    "mnist",
     "predict",
     "report",
     "train",

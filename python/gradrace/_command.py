@@ -9,7 +9,6 @@ import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import IO
 
 from ._errors import Error, Interrupted, Row
 from ._progress import Progress
@@ -46,14 +45,10 @@ def _installed_binary() -> str:
     )
 
 
-def help_text(command: str) -> str:
-    return subprocess.check_output([binary(), command, "--help"], encoding="utf-8")
-
-
-def run(command: str, words: list[str], progress: Progress) -> list[Row]:
+def run(command: str, words: list[str], progress: Progress, has_result: bool = True) -> list[Row]:
     """The objects that `gradrace COMMAND --json WORDS` prints."""
     with progress:
-        child = _Child([binary(), command, "--json", *words], progress)
+        child = _Child([binary(), command, *["--json"] * has_result, *words], progress)
         interrupt = None
         try:
             child.follow()
@@ -76,7 +71,7 @@ def run(command: str, words: list[str], progress: Progress) -> list[Row]:
         call = f"gradrace.{command}({_GOES_ON_WITH[command]}={folder!r})"
         message = f"Interrupted. The work so far is saved. To go on: {call}"
         raise Interrupted(message, Path(folder).absolute()) from None
-    if status != 0 or not child.printed:
+    if status != 0 or (has_result and not child.printed):
         message = "\n".join(child.errors) or f"{command} gave no result (status {status})"
         raise Error(message, status, child.printed)
     return child.printed
@@ -89,7 +84,7 @@ class _Child:
         self.printed: list[Row] = []
         self.errors: list[str] = []
         self._progress = progress
-        self._notes: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._notes: queue.SimpleQueue[Row] = queue.SimpleQueue()
         # In a group of its own, so that Ctrl-C reaches it once, and through us.
         flags = 0
         if sys.platform == "win32":
@@ -98,47 +93,41 @@ class _Child:
             words,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env={**os.environ, "GRADRACE_STOP_ON_INPUT": "1", "NO_COLOR": "1"},
+            env={**os.environ, "GRADRACE_STOP_ON_INPUT": "1", "GRADRACE_JSON_MESSAGES": "1"},
             encoding="utf-8",
             errors="replace",
             start_new_session=True,
             creationflags=flags,
         )
-        # An interrupt never lands in these threads, so it loses no line.
-        self._ended = [threading.Event(), threading.Event()]
-        streams = [self.process.stdout, self.process.stderr]
-        for arguments in zip(streams, self._ended, strict=True):
-            threading.Thread(target=self._read, args=arguments, daemon=True).start()
+        # An interrupt never lands in this thread, so it loses no line.
+        self._ended = threading.Event()
+        threading.Thread(target=self._read, daemon=True).start()
 
-    def _read(self, stream: IO[str], ended: threading.Event) -> None:
+    def _read(self) -> None:
+        assert self.process.stdout
         try:
-            with stream:
-                for line in stream:
-                    if stream is self.process.stdout and line.startswith("{"):
-                        self.printed.append(json.loads(line))
-                    else:
-                        self._notes.put(line.rstrip("\n"))
+            with self.process.stdout as lines:
+                # A graphics driver may print there too.
+                for row in (json.loads(line) for line in lines if line.startswith("{")):
+                    (self._notes.put if "message" in row else self.printed.append)(row)
         finally:
-            ended.set()
+            self._ended.set()
 
     def follow(self) -> None:
         """Shows the progress until the command has ended."""
         has_ended = False
         while not has_ended:
             # In short waits, since Windows cannot interrupt one.
-            has_ended = all(ended.wait(0.1) for ended in self._ended)
+            has_ended = self._ended.wait(0.1)
             while not self._notes.empty():
-                self._take(self._notes.get())
+                note = self._notes.get()
+                if note["kind"] == "error":
+                    self.errors.append(note["message"])
+                else:
+                    self._progress.note(note["kind"], note["message"])
             if self.printed and not has_ended:
                 self._progress.result(self.printed[-1])
         self.process.wait()
-
-    def _take(self, line: str) -> None:
-        if self.errors or line.startswith("error: "):
-            self.errors.append(line.removeprefix("error: "))
-        else:
-            self._progress.note(line)
 
     def ask_to_stop(self) -> None:
         # Closing alone is not enough where a forked process holds the pipe too.

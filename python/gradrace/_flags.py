@@ -1,37 +1,29 @@
-"""Keywords as flags. The command judges their names and values."""
+"""Keywords as flags. The command judges their values."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from . import _inputs
-from ._command import help_text
 
 _DATA = {"data", "test-data", "trained-on"}
 
 
-def flags(command: str, keywords: Mapping[str, Any], inputs: Path) -> list[str]:
+def flags(keywords: Mapping[str, Any], inputs: Path) -> list[str]:
     """The words for `keywords`. Arrays and rules among them are written to `inputs`."""
     words = []
     for keyword, given in keywords.items():
         name = keyword.replace("_", "-")
         value = given if name in _DATA else _plain(given)
-        if value is None or isinstance(value, bool):
-            words += _switch(command, name, value)
-        else:
+        if isinstance(value, bool) and name == "shuffle":
+            words += [] if value else ["--no-shuffle"]
+        elif isinstance(value, bool):
+            words += [f"--{name}"] if value else []
+        elif value is not None:
             # With `=`, a value that starts with `-` is no flag.
             words += [f"--{name}={text}" for text in _values(name, value, inputs)]
     return words
-
-
-def _switch(command: str, name: str, value: bool | None) -> list[str]:
-    known = re.findall(r"^ +--([\w-]+)", help_text(command), re.MULTILINE)
-    if f"no-{name}" in known:
-        return [f"--no-{name}"] if value is False else []
-    # An unknown one is passed whatever its value, for the command to refuse.
-    return [f"--{name}"] if value or name not in known else []
 
 
 def _values(name: str, value: Any, inputs: Path) -> list[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 AnyPath = str | os.PathLike[str]
+# A path, arrays, a frame, or a dataset or loader. Most of these have no type in common.
+Data = AnyPath | object
 
 # Hidden, so that `gradrace report runs/*` passes it over.
 FOLDER = ".gradrace-inputs"
@@ -54,10 +57,29 @@ def spec(optim: object, folder: Path) -> str:
     return f"{path}:" + ",".join(f"{key}={value}" for key, value in keys.items())
 
 
-def data_path(data: object, folder: Path) -> str:
+def is_pil(value: object) -> bool:
+    return hasattr(value, "getbands")
+
+
+def is_frame(value: object) -> bool:
+    return hasattr(value, "to_csv") and hasattr(value, "columns")
+
+
+def is_dataset(value: object) -> bool:
+    """Whether it is PyTorch's `Dataset` or `DataLoader`."""
+    module = sys.modules.get("torch.utils.data")
+    return module is not None and isinstance(value, module.Dataset | module.DataLoader)
+
+
+def data_path(data: Any, folder: Path) -> str:
     """What follows `--data`. Arrays are kept in `folder`, under a hash of their contents."""
     if isinstance(data, str | os.PathLike):
         return str(os.fspath(data))
+    if is_frame(data):
+        # The command then finds the label's column, as in any table.
+        text = data.to_csv(index=False).encode()
+        path = folder / f"frame-{hashlib.sha256(text).hexdigest()[:16]}.csv"
+        return str(_keep(path, lambda path: path.write_bytes(text)))
     import numpy
 
     arrays: dict[str, Any] = {name: as_array(part) for name, part in _named(data).items()}
@@ -69,18 +91,46 @@ def data_path(data: object, folder: Path) -> str:
     return str(_keep(path, lambda path: numpy.savez(path, **arrays)))
 
 
-def _named(data: object) -> Mapping[str, object]:
-    match data:
+def _named(data: Any) -> Mapping[str, object]:
+    if isinstance(data, list | tuple) and len(data) == 2 and all(map(is_dataset, data)):
+        data = [_images_and_labels(part) for part in data]
+    match _images_and_labels(data) if is_dataset(data) else data:
+        # scikit-learn's sets have descriptions and names beside their arrays.
+        case {"DESCR": _, "data": x, "target": y}:
+            return {"x": data.get("images", x), "y": y}
         case Mapping():
-            return data
+            return dict(data)
+        # The order of `train_test_split`, whose second array has images too.
+        case [x, x_test, y, y_test] if as_array(x).shape[1:] == as_array(x_test).shape[1:]:
+            return dict(zip(_PARTS, [x, y, x_test, y_test], strict=True))
         case [tuple([x, y]), tuple([x_test, y_test])] | [x, y, x_test, y_test]:
             return dict(zip(_PARTS, [x, y, x_test, y_test], strict=True))
         case [x, y]:
             return {"x": x, "y": y}
     raise Error(
-        f"data of type {type(data).__name__} has no labels beside it; "
-        "give a path, (x, y), (x, y, x_test, y_test), or a dict of named arrays"
+        f"data of type {type(data).__name__} has no labels beside it; give a path, (x, y), "
+        "(x, y, x_test, y_test), a dict of named arrays, a frame, a dataset or a DataLoader"
     )
+
+
+def _images_and_labels(data: Any) -> tuple[list[Any], list[Any]]:
+    """Of a dataset, or of the part of one that a loader draws from, in the dataset's order."""
+    dataset = data.dataset if hasattr(data, "batch_sampler") else data
+    if isinstance(dataset, sys.modules["torch.utils.data"].IterableDataset):
+        items = iter(dataset)
+    else:
+        # A loader's shuffling would give other arrays each time.
+        rows = sorted(set(data.sampler)) if dataset is not data else range(len(dataset))
+        items = (dataset[row] for row in rows)
+    images, labels = [], []
+    for item in items:
+        if not isinstance(item, list | tuple) or len(item) != 2:
+            raise Error("each item of a dataset must be an image and its label")
+        images.append(as_array(item[0].convert("L") if is_pil(item[0]) else item[0]))
+        labels.append(as_array(item[1]))
+    if len({image.shape for image in images}) > 1:
+        raise Error("the dataset's images differ in size; resize them, or give their folder's path")
+    return images, labels
 
 
 def as_array(value: Any) -> "NDArray[Any]":

@@ -1,14 +1,11 @@
 """The command's notes, and one line of progress that is redrawn in place."""
 
-import re
 import shutil
 import sys
 import warnings
 from typing import Any
 
 from ._errors import Row
-
-_RUN_ENDED = re.compile(r"\d+/\d+  |\d+ runs? to do")
 
 
 class Progress:
@@ -38,13 +35,13 @@ class Progress:
             accuracy = printed["val_accuracy"]
             self._draw(line if accuracy is None else f"{line}  val {accuracy:.2%}")
 
-    def note(self, line: str) -> None:
-        if line.startswith("warning: "):
-            self._warnings.append(line.removeprefix("warning: "))
-        elif _RUN_ENDED.match(line):
+    def note(self, kind: str, line: str) -> None:
+        if kind == "warning":
+            self._warnings.append(line)
+        elif kind == "progress":
             self._draw(line)
-        # The exception says how to go on, in Python's terms.
-        elif not (self._quiet or line.startswith("Interrupted.")):
+        # Advice is in the command's terms, and an exception gives it in Python's.
+        elif kind == "note" and not self._quiet:
             if not self._in_notebook:
                 self._draw("")
             # A notebook shows standard error in red.

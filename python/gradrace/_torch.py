@@ -59,7 +59,7 @@ class Network(nn.Module):
                 "give pixels from 0 to 1, or from 0 to 255"
             )
         x = torch.where((x > 1.5).any(), x / 255, x)
-        x = ((x - self.mean) / self.std).unflatten(1, (1, *self.size))
+        x = torch.unflatten((x - self.mean) / self.std, 1, (1, *self.size))
         weighted = self.children()
         for layer in self.layers:
             if layer.startswith("pool"):

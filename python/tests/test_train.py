@@ -1,4 +1,6 @@
+import inspect
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +10,9 @@ import numpy
 import pandas
 import pytest
 import torch
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
+from torch.utils.data import DataLoader, SubsetRandomSampler, TensorDataset
 
 import gradrace
 
@@ -46,6 +51,7 @@ def test_keywords_give_the_run_that_flags_give(small: Job, arrays: Arrays) -> No
 
 def test_every_form_of_the_same_pixels_gives_the_same_run(small: Job, arrays: Arrays) -> None:
     x, y, x_test, y_test = arrays
+    dataset = TensorDataset(torch.tensor((x[:, None] - 40.0) / 70), torch.tensor(y))
     forms = [
         (x, y),
         ((x, y), (x_test, y_test)),
@@ -54,6 +60,13 @@ def test_every_form_of_the_same_pixels_gives_the_same_run(small: Job, arrays: Ar
         (numpy.asfortranarray(x / 255), y.astype(str)),
         (torch.tensor(x[:, None] / 255, requires_grad=True), torch.tensor(y)),
         (pandas.DataFrame(x.reshape(-1, 64), dtype="Int64"), pandas.Series(y, dtype="category")),
+        (x, x_test, y, y_test),
+        pandas.DataFrame(x.reshape(-1, 64)).assign(label=y),
+        pandas.DataFrame(x.reshape(-1, 64)).add_prefix("p").assign(kind=[f"c{own}" for own in y]),
+        dataset,
+        DataLoader(dataset, batch_size=7, shuffle=True, drop_last=True),
+        DataLoader(dataset + dataset, sampler=SubsetRandomSampler(range(len(y)))),
+        (dataset, TensorDataset(torch.tensor(x_test), torch.tensor(y_test))),
     ]
     expected = gradrace.train(**small)
     for data in forms:
@@ -87,8 +100,7 @@ def test_a_rule_as_text_trains_as_the_built_in_one(small: Job) -> None:
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"epoch": 3}, "unexpected argument '--epoch'"),
-        ({"tracing": False}, "unexpected argument '--tracing'"),
+        ({"epochs": "many"}, "invalid value 'many' for '--epochs"),
         ({"optim": "adamm"}, "adamm"),
         ({"optim": []}, "--optim"),
         ({"optim": "state m\nw -= beta3*g"}, "line 2: `beta3`"),
@@ -118,3 +130,67 @@ def test_quiet_keeps_only_the_warnings(
         gradrace.train(**Job(small, data=(arrays[0], arrays[1] * 2)), quiet=True)
     assert caught[0].filename == __file__
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        gradrace.train,
+        gradrace.compare,
+        gradrace.report,
+        gradrace.landscape,
+        gradrace.evaluate,
+        gradrace.predict,
+    ],
+)
+def test_each_flag_is_a_keyword(function: Any) -> None:
+    command = [sys.executable, "-m", "gradrace", function.__name__.replace("uate", ""), "--help"]
+    flags = re.findall(r"^ +--(?:no-)?([\w-]+)", subprocess.check_output(command, text=True), re.M)
+    wanted = {flag.replace("-", "_") for flag in flags} - {"json", "csv", "plan", "lines"}
+    assert wanted <= set(inspect.signature(function).parameters)
+
+
+def test_scikit_learns_digits_train_whole_and_split() -> None:
+    digits = load_digits()
+    split = train_test_split(digits.data, digits.target, random_state=0)
+    for data, score in [(digits, "val_accuracy"), (split, "test_accuracy")]:
+        assert gradrace.train(data=data, epochs=20, batch_size=32).metrics[-1][score] > 0.9
+
+
+def test_the_built_in_arrays_and_their_pictures_get_the_same_answers() -> None:
+    from PIL import Image
+
+    x, y, x_test, y_test = gradrace.mnist()
+    assert (x.shape, list(y[:3]), list(y_test[:3])) == ((60000, 28, 28), [5, 0, 4], [7, 2, 1])
+    pictures = [Image.fromarray(image) for image in x[:300]]
+
+    class Pictures(torch.utils.data.Dataset[Any]):
+        """As torchvision's sets are with no transform."""
+
+        def __len__(self) -> int:
+            return 300
+
+        def __getitem__(self, row: int) -> tuple[Any, int]:
+            return pictures[row], int(y[row])
+
+    run = gradrace.train(data=Pictures(), epochs=3, batch_size=20)
+    assert weights(run) == weights(gradrace.train(data=(x[:300], y[:300]), epochs=3, batch_size=20))
+    labels = gradrace.predict(run, x[:300]).labels
+    assert gradrace.predict(run, Pictures()).labels == labels
+    assert gradrace.predict(run, pictures[:9]).labels == labels[:9]
+    assert gradrace.predict(run, pictures[0].convert("RGB")).labels == labels[:1]
+
+
+@pytest.mark.filterwarnings("ignore:.*chance")
+@pytest.mark.parametrize("task", ["classify", "autoencoder"])
+def test_a_convolution_in_pytorch_has_the_logged_loss(
+    small: Job, arrays: Arrays, task: Any
+) -> None:
+    run = gradrace.train(**small, model="conv3x3-pool2-drop0.1-6", task=task)
+    x, y = torch.tensor(arrays[2]), torch.tensor(arrays[3]).long()
+    logits, losses = run.torch()(x), torch.nn.functional
+    if task == "classify":
+        loss = losses.cross_entropy(logits, y)
+    else:
+        loss = 64 * losses.binary_cross_entropy_with_logits(logits.flatten(1), x.flatten(1) / 255)
+    assert loss.item() == pytest.approx(run.metrics[-1]["test_loss"], rel=1e-4)

@@ -127,8 +127,9 @@ impl Assumptions {
         };
         let mut rivals: Vec<&Candidate> = allowed.filter(is_rival).collect();
         rivals.sort_by(|a, b| b.accuracy().total_cmp(&a.accuracy()));
-        // The chosen way is among them, since nothing rules itself out.
-        if !open.is_empty() && (better.is_some() || (rivals.len() > 1 && chosen.usage != default)) {
+        let is_settled =
+            chosen.usage == default || rivals.iter().all(|own| own.agrees_with(chosen));
+        if !open.is_empty() && (better.is_some() || !is_settled) {
             let offered = if better.is_some() { all } else { rivals };
             let ways =
                 offered.iter().take(OFFERED).map(|own| (own.usage.settings(), own.accuracy()));
@@ -138,6 +139,13 @@ impl Assumptions {
                 ways: ways.collect(),
             });
         }
+        // Of ways that answer alike, the more usual one stands earlier.
+        let is_rival = |own: &&Candidate| rivals.iter().any(|rival| rival.usage == own.usage);
+        let chosen = candidates
+            .iter()
+            .filter(is_rival)
+            .find(|own| own.agrees_with(chosen))
+            .unwrap_or(chosen);
         let evidence = Evidence { set: set.clone(), accuracy: chosen.accuracy(), better };
         Ok(Calibration { usage: chosen.usage, evidence: Some(evidence), open })
     }

@@ -13,12 +13,15 @@ const USUAL: [[f64; 2]; 5] =
     [[0.1307, 0.3081], [0.0, 1.0], [0.5, 0.5], [0.5, 1.0], [0.0, 1.0 / 255.0]];
 /// A model that reads less may be badly trained, and gain from a way that is not its own.
 const WELL_READ: f64 = 0.9;
+/// The share of answers in which two ways may differ, and still count as one.
+const ALIKE: f64 = 0.02;
 /// Standard errors between two ways, for one to be plainly better.
 const PLAIN: f64 = 3.0;
 
 /// One way's results, image by image.
 pub struct Candidate {
     pub usage: Usage,
+    answers: Vec<u8>,
     /// 1 for a wrong answer, and 0 for a right one.
     errors: Vec<f64>,
     losses: Vec<f64>,
@@ -39,6 +42,12 @@ fn is_plainly_below(a: &[f64], b: &[f64]) -> bool {
 impl Candidate {
     pub fn accuracy(&self) -> f64 {
         1.0 - mean(&self.errors)
+    }
+
+    /// Whether it gives next to all images the answer that `other` does.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let differing = self.answers.iter().zip(&other.answers).filter(|(a, b)| a != b).count();
+        differing as f64 <= ALIKE * self.answers.len() as f64
     }
 
     fn is_more_accurate_than(&self, other: &Self) -> bool {
@@ -135,7 +144,14 @@ impl Assumptions {
             let losses = answers.iter().map(|answer| answer.loss.into());
             let confidence =
                 mean(&answers.iter().map(|answer| answer.probability.into()).collect::<Vec<_>>());
-            Ok(Candidate { usage, errors: errors.collect(), losses: losses.collect(), confidence })
+            let labels = answers.iter().map(|answer| answer.label).collect();
+            Ok(Candidate {
+                usage,
+                answers: labels,
+                errors: errors.collect(),
+                losses: losses.collect(),
+                confidence,
+            })
         };
         ways.into_iter().map(candidate).collect()
     }

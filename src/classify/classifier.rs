@@ -1,9 +1,9 @@
 //! A model with all that it takes to use it.
 
-use super::calibration::Calibration;
+use super::calibration::{Calibration, Evidence};
 use super::prediction::{Prediction, predict};
 use super::usage::{Assumptions, CalibrationSet, Orientation};
-use crate::data::{Images, Normalization, Profile, mnist_sample};
+use crate::data::{Images, Normalization, Profile};
 use crate::engine::standardised;
 use crate::error::{At, Error, Result, fail, refuse};
 use crate::model::{Description, ModelFile, Network, Weights, read_floats};
@@ -11,9 +11,6 @@ use burn::tensor::Device;
 use burn::tensor::activation::sigmoid;
 use std::path::Path;
 use std::sync::Arc;
-
-/// A model that scores less on MNIST may have been trained on other digits, framed in another way.
-const KNOWS_MNIST: f64 = 0.88;
 
 /// A trained model with all that it takes to use it.
 pub struct Classifier {
@@ -110,14 +107,7 @@ fn completed(own: Description, assume: &Assumptions, path: &Path) -> Result<Desc
             path.display()
         );
     }
-    let implied = || {
-        if (own.normalization, own.size) == (Normalization::MNIST, [28, 28]) {
-            let sample = mnist_sample(5 * Profile::SAMPLE);
-            Profile::of(&sample, sample.count())
-        } else {
-            Profile::implied_by(own.normalization)
-        }
-    };
+    let implied = || Profile::implied_by(own.normalization);
     let recorded =
         own.profile.clone().filter(|_| assume.orientation != Some(Orientation::Sideways));
     Ok(Description { profile: Some(recorded.unwrap_or_else(|| implied().into())), ..own })
@@ -133,13 +123,9 @@ fn described_by(
     }
     let inputs = weights.widths()[0];
     let side = inputs.isqrt();
-    let profile = evidence.as_ref().map(|evidence| {
-        let CalibrationSet { images, normalization, .. } = &evidence.set;
-        if *normalization == Normalization::MNIST && evidence.accuracy < KNOWS_MNIST {
-            Profile::implied_by(*normalization)
-        } else {
-            Profile::of(images, images.count())
-        }
+    let profile = evidence.as_ref().map(|Evidence { set, .. }| Profile {
+        preparation: set.preparation,
+        ..Profile::of(&set.images, set.images.count())
     });
     // Only EMNIST is known to come sideways, and its characters are much like MNIST's.
     let of_emnist = || {

@@ -1,11 +1,11 @@
 //! A model's score on labelled images.
 
 use super::classifier::Classifier;
-use super::input::{Strictness, unlike};
+
 use super::prediction::Prediction;
-use crate::data::{Classes, Contents, Images, Turn, chance_accuracy};
+use crate::data::{Classes, Contents, Images, plain_difference};
 use crate::error::{Error, Result, fail};
-use rayon::prelude::*;
+
 use serde::Serialize;
 use std::sync::Arc;
 
@@ -29,8 +29,8 @@ pub struct Evaluation {
     pub accuracy_by_class: Vec<Option<f64>>,
     /// Whether the model does no better than one that gives every image the same answer.
     pub at_chance: bool,
-    /// How many of the images are nothing like the training images. They are scored all the same.
-    pub unlike: usize,
+    /// Says so if the images are plainly inverted, turned or mirrored. They are scored all the same.
+    pub warning: Option<String>,
     /// One for each image.
     #[serde(skip)]
     pub predictions: Vec<Prediction>,
@@ -78,9 +78,8 @@ impl Classifier {
     /// Scores `images` as they stand.
     ///
     /// # Errors
-    /// If their size or labels are not the model's, if an output is not finite, or if `strictness`
-    /// has them checked and they are as a whole nothing like the training images.
-    pub fn evaluate(&self, images: &Arc<Images>, strictness: Strictness) -> Result<Evaluation> {
+    /// If their size or labels are not the model's, or an output is not finite.
+    pub fn evaluate(&self, images: &Arc<Images>) -> Result<Evaluation> {
         let (classes, found) = (self.description.classes, Classes::of(&images.labels));
         if !self.description.task.has_accuracy() {
             return Ok(self.summed(self.predict(Images::clone(images))?, None, images));
@@ -99,13 +98,10 @@ impl Classifier {
         }
         let predictions = self.run(images.clone())?;
         let accuracy = accuracy(&predictions, &images.labels);
-        if strictness == Strictness::Checked {
-            self.require_fit(images, accuracy)?;
-        }
-        let is_unlike = |image: &&[u8]| {
-            self.profile(strictness)
-                .is_some_and(|profile| profile.misfit(image, images.size).is_some())
+        let answers = |own: &Images| {
+            Ok(self.run(own.clone().into())?.iter().map(|answer| answer.label).collect())
         };
+        let warning = plain_difference(images, answers)?.map(|own| format!("these images {own}"));
 
         let mut confusion = vec![vec![0; classes.count()]; classes.count()];
         for (label, prediction) in images.labels.iter().zip(&predictions) {
@@ -121,8 +117,7 @@ impl Classifier {
             names: self.description.names.to_vec(),
             accuracy_by_class: confusion.iter().enumerate().map(of_class).collect(),
             confusion,
-
-            unlike: images.pixels.par_chunks(images.area()).filter(is_unlike).count(),
+            warning,
             ..self.summed(predictions, Some(accuracy), images)
         })
     }
@@ -138,31 +133,5 @@ impl Classifier {
         let chance = self.description.task.chance(images, &Vec::from_iter(0..count));
         let at_chance = !chance.is_beaten_by(Some(loss), accuracy);
         Evaluation { accuracy, loss, count, at_chance, predictions, ..Evaluation::default() }
-    }
-
-    fn require_fit(&self, images: &Images, score: f64) -> Result<()> {
-        // The model itself shows this, whatever is known of its training images.
-        let sample = images.sample(500);
-        let bar = (score + 0.2 + (sample.count() as f64).sqrt().recip()).max(0.5);
-        let is_varied = chance_accuracy(sample.labels.iter().copied()) < bar;
-        if images.size[0] == images.size[1] && bar < 1.0 && is_varied {
-            let mut best = (bar, None);
-            for turn in Turn::all() {
-                let turned = accuracy(&self.run(turn.of_each(&sample).into())?, &sample.labels);
-                best = if turned > best.0 { (turned, Some(turn)) } else { best };
-            }
-            if let (turned, Some(turn)) = best {
-                let [score, turned] = [score, turned].map(|share| (100.0 * share).round());
-                let cause = format!("the model reads {score}% of them, but {turned}% {turn}");
-                return Err(if turn == Turn::SIDEWAYS {
-                    Error::Sideways(cause)
-                } else {
-                    unlike(&cause)
-                });
-            }
-        }
-        let misfit =
-            self.profile(Strictness::Checked).and_then(|profile| profile.misfit_of_set(images));
-        misfit.map_or(Ok(()), |cause| Err(unlike(&cause)))
     }
 }

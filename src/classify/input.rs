@@ -1,128 +1,58 @@
-//! Makes pictures and rows fit for a model, in one way for both, or says why they cannot be.
+//! Makes pictures and rows fit for a model, as its [`Profile`] says.
 
 use super::classifier::Classifier;
-use crate::data::picture_file::size_of;
+use crate::data::picture_file::{resized, size_of};
 use crate::data::{Images, Profile};
 use crate::error::{Error, Result};
-use crate::picture::{Refusal, to_form};
+use crate::picture::{Change, Refusal};
 use image::GrayImage;
-use rayon::prelude::*;
 
-/// The images that are tried first, so that a large set of the wrong kind is refused at once.
-const TRIED_FIRST: usize = 64;
-
-/// What to do about images that are not like the training images.
+/// What to do about input that plainly differs from the training images.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Strictness {
-    /// Bring them to that form where the call does so, and refuse the rest.
+    /// Read a photo of a character as one, and mend a file that is inverted or on another scale.
     #[default]
     Checked,
-    /// Take the pixels as they are.
+    /// Take the pixels as they are, and scale a picture whole.
     AsIs,
 }
 
-/// Images that a model can be asked about.
-#[derive(Debug)]
-pub struct Prepared {
-    /// The images.
-    pub images: Images,
-    /// The index of each among those that were given.
-    pub indices: Vec<usize>,
-    /// How many had to be changed.
-    pub changed: usize,
-    /// The index of each image that was left out, and why.
-    pub refused: Vec<(usize, Refusal)>,
-}
-
-pub(super) fn unlike(cause: &str) -> Error {
-    Error::Unlike(format!("these images do not look like the model's training images: {cause}"))
+fn refused(refusal: Refusal) -> Error {
+    Error::Failed(refusal.to_string())
 }
 
 impl Classifier {
-    pub(super) fn profile(&self, strictness: Strictness) -> Option<&Profile> {
+    /// What says how input is prepared, unless it is to stay as it is.
+    pub fn profile(&self, strictness: Strictness) -> Option<&Profile> {
         self.description.profile.as_deref().filter(|_| strictness == Strictness::Checked)
     }
 
-    /// `picture` at the model's size and in the form of its training images.
+    /// `picture` at the model's size, and what had to be changed.
     ///
     /// # Errors
-    /// If it is blank, holds several characters or is nothing like those images, or if it has
-    /// another size and nothing is known of them.
+    /// If it is blank or holds several characters, or if it has another size and nothing is known
+    /// of the training images.
     pub fn prepare_picture(
         &self,
         picture: &GrayImage,
         strictness: Strictness,
-    ) -> Result<GrayImage> {
+    ) -> Result<(GrayImage, Option<Change>)> {
         let size = self.description.size;
         match self.profile(strictness) {
-            Some(profile) => to_form(picture, size, profile).map_err(|refusal| match refusal {
-                Refusal::Blank | Refusal::Several => Error::Failed(refusal.to_string()),
-                _ => Error::Unlike(refusal.to_string()),
-            }),
+            Some(profile) => profile.prepare_picture(picture, size).map_err(refused),
             None if size_of(picture) == size || strictness == Strictness::AsIs => {
-                Ok(crate::data::picture_file::resized(picture, size))
+                Ok((resized(picture, size), None))
             }
             None => Err(Error::Unframed { size }),
         }
     }
 
-    /// What [`prepare_picture`](Self::prepare_picture) makes of each of `images`.
+    /// Mends the `images` of one file, if it is inverted or on another scale, and says so.
     ///
     /// # Errors
-    /// If they have another size, or are as a whole nothing like the training images.
-    pub fn prepare(&self, images: Images, strictness: Strictness) -> Result<Prepared> {
+    /// If they have another size, or are all blank.
+    pub fn prepare(&self, images: &mut Images, strictness: Strictness) -> Result<Option<Change>> {
         self.require_size(images.size)?;
-        let Some(profile) = self.profile(strictness) else {
-            return Ok(Prepared {
-                indices: (0..images.count()).collect(),
-                images,
-                changed: 0,
-                refused: Vec::new(),
-            });
-        };
-        let candidate = prepared(images.sample(TRIED_FIRST), profile);
-        if let Some((_, cause)) = candidate
-            .refused
-            .first()
-            .filter(|_| candidate.refused.len() > candidate.indices.len().max(1))
-        {
-            return Err(Error::Unlike(format!(
-                "most of its images do not look like the training images, and cannot be brought to their form. Of the first: {cause}"
-            )));
-        }
-        let all = prepared(images, profile);
-        let misfit = profile.misfit_of_set(&all.images).filter(|_| all.indices.len() > 1);
-        misfit.map_or(Ok(all), |cause| Err(unlike(&cause)))
+        self.profile(strictness).map_or(Ok(None), |own| own.prepare_shades(images).map_err(refused))
     }
-}
-
-fn prepared(mut images: Images, profile: &Profile) -> Prepared {
-    let (size, area) = (images.size, images.area());
-    let in_place = |pixels: &mut [u8]| {
-        if profile.is_usual(pixels, size) {
-            return Ok(false);
-        }
-        let picture = GrayImage::from_raw(size[1] as u32, size[0] as u32, pixels.to_vec());
-        pixels.copy_from_slice(&to_form(
-            &picture.expect("the pixels fill the size"),
-            size,
-            profile,
-        )?);
-        Ok(true)
-    };
-    let outcomes: Vec<Result<bool, Refusal>> =
-        images.pixels.par_chunks_mut(area).map(in_place).collect();
-    let (mut indices, mut changed, mut refused) = (Vec::new(), 0, Vec::new());
-    for (index, outcome) in outcomes.into_iter().enumerate() {
-        match outcome {
-            Ok(is_changed) => {
-                images.pixels.copy_within(index * area..(index + 1) * area, indices.len() * area);
-                changed += usize::from(is_changed);
-                indices.push(index);
-            }
-            Err(cause) => refused.push((index, cause)),
-        }
-    }
-    images.pixels.truncate(indices.len() * area);
-    Prepared { images: Images { labels: Vec::new(), ..images }, indices, changed, refused }
 }

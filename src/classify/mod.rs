@@ -12,6 +12,6 @@ mod usage;
 pub use calibration::{Calibration, Evidence};
 pub use classifier::Classifier;
 pub use evaluation::Evaluation;
-pub use input::{Prepared, Strictness};
+pub use input::Strictness;
 pub use prediction::Prediction;
 pub use usage::{Assumptions, CalibrationSet, Orientation, Usage};

@@ -1,6 +1,6 @@
 //! What a model file may leave unsaid, and the images that can show it.
 
-use crate::data::{Classes, Images, Normalization, mnist_sample};
+use crate::data::{Classes, Images, Normalization, Preparation, mnist_sample};
 use crate::error::{Error, Result};
 use crate::model::{Activation, Description, Layers, Order, Weights};
 use crate::task::Task;
@@ -97,19 +97,27 @@ pub struct CalibrationSet {
     pub images: Arc<Images>,
     /// Their classes' names, if they have any.
     pub names: Arc<[String]>,
+    /// What was done to their files.
+    pub preparation: Preparation,
 }
 
 impl CalibrationSet {
     /// From a sample of `images`.
     pub fn new(name: String, images: &Images) -> Self {
         let normalization = Normalization::of(&images.pixels);
-        Self { name, normalization, images: Arc::new(images.sample(TRIED)), names: Arc::default() }
+        Self {
+            name,
+            normalization,
+            images: Arc::new(images.sample(TRIED)),
+            names: Arc::default(),
+            preparation: Preparation::default(),
+        }
     }
 
     /// A sample of MNIST's training set.
     pub fn mnist() -> Self {
-        let (name, images) = ("MNIST's training set".into(), Arc::new(mnist_sample(TRIED)));
-        Self { name, normalization: Normalization::MNIST, images, names: Arc::default() }
+        let own = Self::new("MNIST's training set".into(), &mnist_sample(TRIED));
+        Self { normalization: Normalization::MNIST, ..own }
     }
 }
 

@@ -41,10 +41,7 @@ pub fn message(error: &Error) -> String {
                 open.join(", ")
             );
         }
-        Error::Unlike(_) => "--as-is takes the pixels as they are",
-        Error::Sideways(_) => {
-            "if the model was trained on sideways images, as from torchvision's EMNIST, give --orientation sideways; --as-is scores them as they are"
-        }
+
         Error::Unframed { .. } => {
             "name its training images with --trained-on, or scale the whole picture with --as-is"
         }

@@ -120,7 +120,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         drop(progress);
         let Some(results) = results else {
             let again = args.command(Vec::new(), trainer.arithmetic(), &folder);
-            note!("Interrupted. The work so far is saved. To go on: {again}");
+            note!(advice: "Interrupted. The work so far is saved. To go on: {again}");
             if args.json {
                 let folder = folder.to_string_lossy();
                 say_json(&serde_json::json!({ "status": "unfinished", "folder": folder }));

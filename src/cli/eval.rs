@@ -2,7 +2,7 @@
 
 use super::model::{ModelOptions, note_reading, part_name};
 use super::output::{note, note_diverted, say, say_json};
-use gradrace::classify::Strictness;
+
 use gradrace::data::{Reader, mnist_test};
 use gradrace::report::{confusion_table, percent, write_evaluation};
 use gradrace::{At, Result};
@@ -28,38 +28,25 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let loaded = args.model.load(args.data.as_deref())?;
-    let (model, mut strictness) = (&loaded.model, loaded.strictness);
+    let model = &loaded.model;
     let (images, name) = match (&args.data, &loaded.record) {
         (Some(path), _) => {
-            let convert = |picture: &_| {
-                model
-                    .prepare_picture(picture, strictness)
-                    .map_err(|error| super::advice::message(&error))
-            };
+            let profile = model.profile(loaded.strictness);
+            let convert =
+                |picture: &_| Some(profile?.to_size(picture, model.description.size).ok()?.0);
             let (contents, part) =
                 Reader { convert: Some(&convert), ..loaded.reader() }.for_scoring(path)?;
             note_reading(path, &contents);
             (model.labelled(contents).at(path)?, part_name(path, part))
         }
-        (None, Some(record)) => {
-            // Training took them, and this is to give the score that it logged.
-            strictness = Strictness::AsIs;
-            (record.test_images()?, "the run's test set".into())
-        }
+        (None, Some(record)) => (record.test_images()?, "the run's test set".into()),
         (None, None) => (mnist_test(), "MNIST's test set".into()),
     };
     let images = Arc::new(images);
-    let evaluation = model.evaluate(&images, strictness).at(Path::new(&name))?;
-    // One image in a thousand is odd in any set.
-    if evaluation.unlike * 100 > evaluation.count {
-        note!(
-            "warning: {} of these images are nothing like the training images",
-            evaluation.unlike
-        );
-    }
+    let evaluation = model.evaluate(&images).at(Path::new(&name))?;
+
     if evaluation.at_chance {
-        note!(
-            "warning: the model is at chance: it does no better than giving every image the same answer"
+        note!(warning: "the model is at chance: it does no better than giving every image the same answer"
         );
     }
     if args.json {
@@ -73,6 +60,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
             evaluation.count
         );
         accuracy.inspect(|_| say!("\n{}", confusion_table(&evaluation).terminal()));
+    }
+    if let Some(warning) = &evaluation.warning {
+        let is_sideways = warning.contains("sideways");
+        note!(warning: "{warning}{}", if is_sideways { "; if the model takes images that way, as from torchvision's EMNIST, give --orientation sideways" } else { "" });
     }
     if let Some(folder) = args.out {
         let (names, diverted) = write_evaluation(model, &images, &evaluation, &folder)?;

@@ -7,6 +7,7 @@ mod devices;
 mod eval;
 
 mod landscape;
+mod mnist;
 mod model;
 mod options;
 mod output;
@@ -40,6 +41,8 @@ enum Command {
     Predict(predict::Args),
     /// Watch the optimizers race over a test function
     Landscape(landscape::Args),
+    /// Write the built-in MNIST as IDX files
+    Mnist(mnist::Args),
     /// List the GPU adapters, and say what --backend auto takes
     Devices(devices::Args),
     /// Print a shell's completion script
@@ -48,7 +51,15 @@ enum Command {
 }
 
 pub fn run() -> ExitCode {
-    let result = match Command::parse() {
+    let command = match Command::try_parse() {
+        Ok(command) => command,
+        Err(error) if error.use_stderr() && output::has_listener() => {
+            note!(error: "{}", error.to_string().trim_start_matches("error: "));
+            return ExitCode::from(2);
+        }
+        Err(error) => error.exit(),
+    };
+    let result = match command {
         Command::Train(args) => train::run(args),
         Command::Compare(args) => compare::run(args),
         Command::Work(args) => work::run(args),
@@ -56,6 +67,7 @@ pub fn run() -> ExitCode {
         Command::Eval(args) => eval::run(args),
         Command::Predict(args) => predict::run(args),
         Command::Landscape(args) => landscape::run(args),
+        Command::Mnist(args) => mnist::run(args),
         Command::Devices(args) => devices::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -65,7 +77,7 @@ pub fn run() -> ExitCode {
         }
     };
     result.and_then(output::require_delivered).unwrap_or_else(|error| {
-        note!("error: {}", advice::message(&error));
+        note!(error: "{}", advice::message(&error));
         advice::status(&error)
     })
 }

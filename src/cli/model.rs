@@ -45,7 +45,7 @@ pub struct ModelOptions {
     /// A run folder, or a safetensors file from gradrace or PyTorch
     #[arg(value_hint = ValueHint::AnyPath)]
     model: PathBuf,
-    /// Take the pixels as they are, even if they look nothing like the training images
+    /// Take the pixels as they are, and scale a picture of another size whole
     #[arg(long)]
     as_is: bool,
     /// A table's label: first, last, a header's name, or a number from 1
@@ -90,6 +90,13 @@ impl Loaded {
             reading: if is_first { Reading::First } else { Reading::default() },
             size: Some(self.model.description.size),
             convert: None,
+            training: self
+                .model
+                .description
+                .profile
+                .as_ref()
+                .map(|own| own.preparation)
+                .unwrap_or_default(),
         }
     }
 }
@@ -125,7 +132,11 @@ impl ModelOptions {
             let (mut contents, part) = reader.for_studying(data)?;
             contents.relabel(&[]).at(data)?;
             let set = CalibrationSet::new(part_name(data, part), &contents.images);
-            Ok(CalibrationSet { names: contents.names.into(), ..set })
+            Ok(CalibrationSet {
+                names: contents.names.into(),
+                preparation: contents.preparation,
+                ..set
+            })
         };
         // A pipe can be read only once.
         let scored = scored.filter(|path| path.is_dir() || path.is_file());
@@ -178,11 +189,12 @@ pub fn note_calibration(path: &Path, Calibration { usage, evidence, open }: &Cal
     };
     let (images, accuracy) = (&evidence.set.name, percent(evidence.accuracy));
     match &evidence.better {
-        Some((better, best)) => note!(
-            "warning: with these flags {path} reads {accuracy} of {images}, but {} with {}",
-            percent(*best),
-            flags(&better.settings())
-        ),
+        Some((better, best)) => {
+            note!(warning: "with these flags {path} reads {accuracy} of {images}, but {} with {}",
+                percent(*best),
+                flags(&better.settings())
+            )
+        }
         None if open.is_empty()
             && usage.orientation == Orientation::Upright
             && usage.first_label == 0 => {}

@@ -28,11 +28,28 @@ macro_rules! say {
     ($($line:tt)*) => { $crate::cli::output::write_result(format_args!($($line)*)) };
 }
 
+/// Whether a program has asked for messages as JSON objects on standard output.
+pub fn has_listener() -> bool {
+    std::env::var_os("GRADRACE_JSON_MESSAGES").is_some()
+}
+
+/// `kind` is `note`, `progress`, `advice`, `warning` or `error`.
+pub fn tell(kind: &str, text: std::fmt::Arguments) {
+    if has_listener() {
+        return say_json(&serde_json::json!({ "message": text.to_string(), "kind": kind }));
+    }
+    let line = if matches!(kind, "warning" | "error") {
+        format!("{kind}: {text}\n")
+    } else {
+        format!("{text}\n")
+    };
+    let _ = std::io::stderr().write_all(line.as_bytes());
+}
+
+/// A note, or with `kind:` before it another kind of message.
 macro_rules! note {
-    ($($line:tt)*) => {{
-        let line = format!("{}\n", format_args!($($line)*));
-        let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
-    }};
+    ($kind:ident: $($line:tt)*) => { $crate::cli::output::tell(stringify!($kind), format_args!($($line)*)) };
+    ($($line:tt)*) => { $crate::cli::output::tell("note", format_args!($($line)*)) };
 }
 
 pub(super) use {note, say};

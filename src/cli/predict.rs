@@ -3,7 +3,7 @@
 use super::advice;
 use super::model::{Loaded, ModelOptions, note_reading};
 use super::output::{note, say, say_json};
-use gradrace::classify::{Prediction, Prepared};
+use gradrace::classify::Prediction;
 use gradrace::data::{EmptyRow, Images};
 use gradrace::picture;
 use gradrace::report::{csv_line, percent};
@@ -13,8 +13,6 @@ use std::process::ExitCode;
 
 /// Previews of one table.
 const MOST_PREVIEWS: usize = 100;
-/// Rows of one table that get an error of their own.
-const MOST_ERRORS: usize = 10;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -32,7 +30,7 @@ pub struct Args {
     preview: Option<PathBuf>,
     #[command(flatten)]
     model: ModelOptions,
-    /// PNG or JPEG pictures of one character or thing each, or tables of images
+    /// Pictures of one character or thing each, or tables of images
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
 }
@@ -56,7 +54,6 @@ struct Answers {
     found: Vec<(Option<usize>, Prediction)>,
     /// The numbers that the file takes up, answered or not.
     places: usize,
-    is_complete: bool,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -75,15 +72,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let answers = match answers {
             Ok(answers) => answers,
             Err(error) => {
-                note!("error: {}", advice::message(&error));
+                status = ExitCode::FAILURE;
+                note!(error: "{}", advice::message(&error));
                 // A picture keeps its number, but there is no telling how many a table would have taken.
                 if args.csv && later > 0 && !is_picture && !picture::is_named_as_picture(path) {
-                    note!(
-                        "error: the files after it are not read, since their ImageIds would depend on its rows"
+                    note!(error: "the files after it are not read, since their ImageIds would depend on its rows"
                     );
                     return Ok(ExitCode::FAILURE);
                 }
-                Answers { found: Vec::new(), places: 1, is_complete: false }
+                Answers { found: Vec::new(), places: 1 }
             }
         };
         let (file, description) = (path.to_string_lossy(), &loaded.model.description);
@@ -111,11 +108,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
             }
         }
         before += answers.places;
-        if !answers.is_complete {
-            status = ExitCode::FAILURE;
-        }
     }
     Ok(status)
+}
+
+fn note_change(path: &Path, change: Option<picture::Change>) {
+    change.iter().for_each(|own| note!("{}: {own}; --as-is leaves it alone", path.display()));
 }
 
 /// A pattern for the pictures in `folder`, or in its folders, if it has any.
@@ -140,11 +138,14 @@ impl Args {
                     .into();
             return Err(Error::Undecided { path: path.into(), problem, name: "orientation" });
         }
-        let pixels = model.prepare_picture(&picture::read(path)?, *strictness).at(path)?.into_raw();
+        let (prepared, change) =
+            model.prepare_picture(&picture::read(path)?, *strictness).at(path)?;
+        note_change(path, change);
+        let pixels = prepared.into_raw();
         let images = Images { size: model.description.size, pixels, labels: Vec::new() };
         self.save_preview(loaded, &images, 0, path, "")?;
         let found = model.predict(images).at(path)?.into_iter().map(|answer| (None, answer));
-        Ok(Answers { found: found.collect(), places: 1, is_complete: true })
+        Ok(Answers { found: found.collect(), places: 1 })
     }
 
     fn table(&self, loaded: &Loaded, path: &Path) -> Result<Answers> {
@@ -175,25 +176,14 @@ impl Args {
             );
         }
 
-        let Prepared { images, indices, changed, refused } =
-            loaded.model.prepare(contents.images, loaded.strictness).at(path)?;
-        if changed > 0 {
-            note!(
-                "{file}: {changed} of its images were brought to the form of the training images, as pictures are; --as-is leaves them alone"
-            );
+        let mut images = contents.images;
+        note_change(path, loaded.model.prepare(&mut images, loaded.strictness).at(path)?);
+        for index in 0..count.min(MOST_PREVIEWS) {
+            self.save_preview(loaded, &images, index, path, &format!("-row{}", row(index)))?;
         }
-        for (index, cause) in refused.iter().take(MOST_ERRORS) {
-            note!("error: {file} row {}: {cause}", row(*index));
-        }
-        if refused.len() > MOST_ERRORS {
-            note!("error: {file}: {} more rows get no answer", refused.len() - MOST_ERRORS);
-        }
-        for (at, &index) in indices.iter().enumerate().take(MOST_PREVIEWS) {
-            self.save_preview(loaded, &images, at, path, &format!("-row{}", row(index)))?;
-        }
-        let rows = indices.iter().map(|&index| Some(row(index)));
+        let rows = (0..count).map(|index| Some(row(index)));
         let found = rows.zip(loaded.model.predict(images).at(path)?).collect();
-        Ok(Answers { found, places: count + empty.len(), is_complete: refused.is_empty() })
+        Ok(Answers { found, places: count + empty.len() })
     }
 
     fn save_preview(

@@ -34,8 +34,8 @@ impl ProgressView {
             (Event::Phase { runs, epochs, later, so_far }, _) => {
                 *phase = None;
                 match later {
-                    0 => note!("{runs} runs to do"),
-                    _ => note!("{runs} runs to do, and about {later} more after tuning"),
+                    0 => note!(progress: "{runs} runs to do"),
+                    _ => note!(progress: "{runs} runs to do, and about {later} more after tuning"),
                 }
                 standings.restart(so_far);
                 let style = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
@@ -53,15 +53,14 @@ impl ProgressView {
                 bar.set_prefix(format!("{ended}/{runs} runs,"));
                 bar.set_message(standings.lines());
                 if bar.is_hidden() {
-                    note!(
-                        "{ended}/{runs}  {}; {} left",
+                    note!(progress: "{ended}/{runs}  {}; {} left",
                         outcome(run, standings.metric),
                         HumanDuration(bar.eta())
                     );
                 }
                 bar.suspend(|| {
                     drawn.map_or_else(
-                        |error| note!("warning: {}", advice::message(&error)),
+                        |error| note!(warning: "{}", advice::message(&error)),
                         note_diverted,
                     )
                 });

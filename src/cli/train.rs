@@ -113,7 +113,7 @@ fn follow(args: &Args, mut run: Run, trainer: &Trainer, stop: &AtomicBool) -> Re
     }
     match status {
         Status::Unfinished => {
-            note!("Interrupted. {done} of {epochs} epochs are saved. To go on: {go_on}");
+            note!(advice: "Interrupted. {done} of {epochs} epochs are saved. To go on: {go_on}");
             return Ok(ExitCode::from(INTERRUPTED));
         }
         Status::Diverged if args.ensure => note!("{}", divergence(saved, &folder)),
@@ -121,9 +121,9 @@ fn follow(args: &Args, mut run: Run, trainer: &Trainer, stop: &AtomicBool) -> Re
         Status::Ok if args.json => {}
         Status::Ok => conclude(&saved.history, &folder),
     }
+    trainer.data.doubts.iter().for_each(|doubt| note!(warning: "{doubt}"));
     if at_chance {
-        note!(
-            "warning: the run ended at chance: it does no better than giving every image the same answer. Try another learning rate or more epochs, and check the data"
+        note!(warning: "the run ended at chance: it does no better than giving every image the same answer. Try another learning rate or more epochs, and check the data"
         );
     }
     Ok(ExitCode::SUCCESS)
@@ -142,13 +142,12 @@ fn introduce(run: &SavedRun, trainer: &Trainer) -> Result<()> {
     let unseen =
         (data.classes.first..=data.classes.last).filter(|label| !labels.contains(label)).count();
     if unseen > 0 && settings.task.has_accuracy() {
-        note!(
-            "warning: the labels run from {}, but {unseen} of those have no training image",
+        note!(warning: "the labels run from {}, but {unseen} of those have no training image",
             data.classes
         );
     }
     for warning in settings.warnings(Some(settings.steps(data))) {
-        note!("warning: {warning}");
+        note!(warning: "{warning}");
     }
     if !run.history.is_empty() {
         note!("{} of {} epochs are done already", run.history.len(), settings.epochs);

@@ -34,7 +34,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         part.run(trainer, &stop, |event| progress.show(event))
     })?;
     if !has_ended {
-        note!("Interrupted. The work so far is saved, and the same line goes on with it.");
+        note!(advice: "Interrupted. The work so far is saved, and the same line goes on with it.");
         return Ok(ExitCode::from(INTERRUPTED));
     }
     Ok(ExitCode::SUCCESS)

@@ -22,8 +22,8 @@ pub struct Cell {
     pub val_score: Option<f64>,
     /// The metric on the test set, at that epoch.
     pub test_score: Option<f64>,
-/// The accuracy on the test set at the last epoch, as papers often give it.
-pub last_test_accuracy: Option<f64>,
+    /// The accuracy on the test set at the last epoch, as papers often give it.
+    pub last_test_accuracy: Option<f64>,
 }
 
 impl Cell {
@@ -40,8 +40,11 @@ impl Cell {
             values,
             chosen: false,
             val_score: Scoring::validation(metric).mean(&group.runs).map(|own| own.mean),
-            last_test_accuracy: row.accuracy.filter(|_| Scoring::of(Metric::Accuracy, &group.runs).set() == "test").map(|own| own.mean),
-test_score: (scoring.set() == "test").then_some(row.score.mean),
+            last_test_accuracy: row
+                .accuracy
+                .filter(|_| Scoring::of(Metric::Accuracy, &group.runs).set() == "test")
+                .map(|own| own.mean),
+            test_score: (scoring.set() == "test").then_some(row.score.mean),
             row,
         }
     }

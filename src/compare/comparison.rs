@@ -54,6 +54,8 @@ struct Manifest {
     shared: Experiment,
     #[serde(default)]
     steps: Option<usize>,
+    #[serde(default)]
+    doubts: Vec<String>,
     /// Empty if `shared` is the only one.
     #[serde(default)]
     problems: Vec<Problem>,
@@ -178,6 +180,7 @@ impl Comparison {
             target,
             shared,
             steps,
+            doubts,
             mut problems,
             ..
         } = manifest;
@@ -198,7 +201,7 @@ impl Comparison {
             return Err(damaged(&path)("it lacks the ranges of its searches").into());
         }
         if problems.is_empty() {
-            problems.push(Problem { choices: Vec::new(), shared, steps });
+            problems.push(Problem { choices: Vec::new(), shared, steps, doubts });
         }
         let arithmetic = match manifest.backend {
             Some(backend) => Some(Arithmetic { backend, reference: manifest.reference }),
@@ -221,6 +224,7 @@ impl Comparison {
             protocol: self.protocol,
             baseline,
             steps: self.problems[0].steps,
+            doubts: self.problems[0].doubts.clone(),
             metric,
             target,
             backend: self.arithmetic.map(|arithmetic| arithmetic.backend),

@@ -46,6 +46,12 @@ impl Plan {
         let mut planner =
             Planner { request, protocol, index, wanted, plan, cell_groups: Vec::new() };
         for problem in &comparison.problems {
+            let place = problem.shown(&request.vary).into_iter().find(|(key, _)| key == "data");
+            let place = place.map_or(String::new(), |(_, name)| format!("{name}: "));
+            problem
+                .doubts
+                .iter()
+                .for_each(|doubt| planner.plan.results.note(format!("{place}{doubt}")));
             for (place, spec) in request.optims.iter().enumerate() {
                 let space = comparison.spaces.get(place).map_or(&[][..], Vec::as_slice);
                 planner.enter(&Entry { problem, spec, space })?;

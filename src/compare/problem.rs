@@ -15,6 +15,9 @@ pub struct Problem {
     /// Of a whole run. Older folders do not say.
     #[serde(default)]
     pub steps: Option<usize>,
+    /// What to say beside its scores, about the images that they are on.
+    #[serde(default)]
+    pub doubts: Vec<String>,
 }
 
 impl Problem {
@@ -33,7 +36,12 @@ impl Problem {
             if shared.settings.val_size == Some(0) && data.test_count() == 0 {
                 refuse!(val_size: "must be above 0: with no test set, a comparison needs a validation set");
             }
-            Ok(Self { choices, steps: Some(shared.settings.steps(data)), shared })
+            Ok(Self {
+                choices,
+                steps: Some(shared.settings.steps(data)),
+                doubts: data.doubts.to_vec(),
+                shared,
+            })
         };
         let axes = axes.iter().filter(|axis| axis.is_setting());
         vary::combinations(axes).into_iter().map(problem).collect()

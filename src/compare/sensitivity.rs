@@ -1,6 +1,6 @@
 //! Over how wide a range of rates each optimizer stays near the best result.
 
-use super::search::{Search, Trial, margin};
+use super::search::{Search, Trial, near};
 use crate::train::Metric;
 use serde::Serialize;
 
@@ -26,7 +26,7 @@ impl Sensitivity {
         let swept = searches.filter(|(_, search)| !search.sweep.is_empty());
         let trials = swept.clone().flat_map(|(_, search)| &search.sweep);
         let best = trials.map(|trial| metric.merit(trial.score)).fold(f64::MIN, f64::max);
-        let near = best - margin(metric, metric.merit(best));
+        let near = near(metric, best, swept.clone().next().map_or(0.0, |(_, own)| own.failure));
         let mut all =
             Vec::from_iter(swept.map(|(name, search)| Self::of(name, &search.sweep, metric, near)));
         all.sort_by(|a, b| b.factor().total_cmp(&a.factor()));

@@ -174,17 +174,18 @@ pub(super) fn set(mut settings: Settings, choices: &[AxisValue]) -> Result<Setti
 }
 
 /// `spec` at each combination of the axes that are for it. If `rates_follow`, a second rate that
-/// is not varied moves with the first.
+/// is not varied takes the first one's values.
 pub(super) fn cells(
     spec: &Spec,
     axes: &[Vary],
     rates_follow: bool,
 ) -> Result<Vec<(Spec, Vec<AxisValue>)>> {
     let mut followers = second_rates(spec);
-    followers.retain(|key| rates_follow && axes.iter().all(|axis| axis.key != *key));
+    let is_swept = axes.iter().any(|axis| axis.key == "lr" && axis.is_for(spec));
+    followers.retain(|key| rates_follow && is_swept && axes.iter().all(|axis| axis.key != *key));
     let cell = |choices: Vec<AxisValue>| {
         let own = choices.iter().try_fold(spec.clone(), |spec, (key, value)| spec.with(key, value));
-        Ok((followed(own?, spec, &followers)?, choices))
+        Ok((followed(own?, &followers)?, choices))
     };
     combinations(axes.iter().filter(|axis| axis.is_for(spec))).into_iter().map(cell).collect()
 }

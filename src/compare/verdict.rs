@@ -225,8 +225,8 @@ fn p_value(all: Estimate, sound: Option<Estimate>, lone_failures: [usize; 2]) ->
         _ => SECOND_LOOK * overall,
     };
     // Between equals that fail half the time, all of one's runs fail and none of the other's this often.
-let least = if lone_failures == [0, 0] { 0.0 } else { 2.0 * 0.25f64.powi(all.n as i32) };
-Some(p.clamp(least, 1.0))
+    let least = if lone_failures == [0, 0] { 0.0 } else { 2.0 * 0.25f64.powi(all.n as i32) };
+    Some(p.clamp(least, 1.0))
 }
 
 /// What the seeds of some pairs can show.

@@ -102,8 +102,8 @@ impl Archive {
             }
             let (images, images_place) = (images.0.into_images(&images.1)?, images.1);
             *part = Some(match labels {
-                Some((labels, place)) => labels.label(&place, images, &images_place)?.into(),
-                None => images.into(),
+                Some((labels, place)) => labels.label(&place, images, &images_place)?,
+                None => images,
             });
         }
         if parts.iter().all(Option::is_none) {

@@ -2,7 +2,7 @@
 
 use super::input::explain;
 use super::pixels::{past_the_limit, reserve};
-use super::{Images, MAX_IMAGES, MAX_PIXELS};
+use super::{Contents, Images, MAX_IMAGES, MAX_PIXELS, PixelScale, Preparation};
 use crate::error::{At, Result, fail};
 use std::io::Read;
 use std::path::Path;
@@ -11,6 +11,8 @@ use std::path::Path;
 pub struct Array {
     pub shape: Vec<usize>,
     pub values: Vec<u8>,
+    /// If the values were not bytes.
+    pub scale: Option<PixelScale>,
 }
 
 /// The number of values in an array of `shape`, if that is within the limits.
@@ -66,9 +68,12 @@ impl Array {
         }
     }
 
-    pub fn into_images(self, path: &Path) -> Result<Images> {
+    pub fn into_images(self, path: &Path) -> Result<Contents> {
         match self.image_size() {
-            Some(size) => Ok(Images { size, pixels: self.values, labels: Vec::new() }),
+            Some(size) => Ok(Contents {
+                preparation: Preparation { scale: self.scale, is_resized: false },
+                ..Images { size, pixels: self.values, labels: Vec::new() }.into()
+            }),
             None if self.shape.len() == 1 => fail!(
                 "{} holds labels where images belong; are the image and label files swapped?",
                 path.display()
@@ -96,7 +101,7 @@ impl Array {
         for image in 0..shape[0] {
             values.extend(places.iter().map(|place| stored[place + image]));
         }
-        Ok(Self { shape, values })
+        Ok(Self { shape, values, scale: None })
     }
 
     /// The array as a label for each image, whether it holds those or one-hot rows.
@@ -119,9 +124,14 @@ impl Array {
         }
     }
 
-    /// Gives `images`, read from `images_path`, this array as their labels.
-    pub fn label(self, path: &Path, images: Images, images_path: &Path) -> Result<Images> {
-        let labels = self.into_labels().at(path)?;
+    /// Gives `contents`, read from `images_path`, this array as their labels.
+    pub fn label(
+        self,
+        path: &Path,
+        mut contents: Contents,
+        images_path: &Path,
+    ) -> Result<Contents> {
+        let (labels, images) = (self.into_labels().at(path)?, &mut contents.images);
         if labels.len() != images.count() {
             fail!(
                 "{} has {} images, but {} has {} labels; they must come from the same set",
@@ -131,6 +141,7 @@ impl Array {
                 labels.len()
             );
         }
-        Ok(Images { labels, ..images })
+        images.labels = labels;
+        Ok(contents)
     }
 }

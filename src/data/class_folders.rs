@@ -1,9 +1,11 @@
 //! A folder of pictures for each class, as torchvision's `ImageFolder` takes them.
 
 use super::array::checked_len;
-use super::picture_file::{grey, is_named_as_picture, is_picture, resized, size_of};
+use super::picture_file::{
+    grey, is_named_as_picture, is_named_as_pnm, is_picture, resized, size_of,
+};
 use super::pixels::reserve;
-use super::{Contents, Images, Part};
+use super::{Contents, Images, Part, Preparation, Reading};
 use crate::error::{At, Result, fail};
 use crate::files::entries;
 use image::GrayImage;
@@ -19,8 +21,8 @@ const USUAL_SIZE: [usize; 2] = [28, 28];
 /// Pictures whose size is looked at, and pictures decoded at one time.
 const BATCH: usize = 256;
 
-/// Brings a picture to the size and form of other images, or says why it cannot.
-pub type Convert<'a> = &'a (dyn Fn(&GrayImage) -> Result<GrayImage, String> + Sync);
+/// Brings a picture to the size and form of other images, if it can.
+pub type Convert<'a> = &'a (dyn Fn(&GrayImage) -> Option<GrayImage> + Sync);
 
 /// Each class's name and its pictures, in the order of the names.
 pub struct ClassFolders(Vec<(String, Vec<PathBuf>)>);
@@ -30,57 +32,91 @@ fn name_of(path: &Path) -> String {
 }
 
 /// The folders and the pictures in `folder`, less what is hidden.
-fn list(folder: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+fn list(folder: &Path, reading: Reading) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     let is_shown = |path: &PathBuf| !name_of(path).starts_with('.') && name_of(path) != "__MACOSX";
     let (folders, mut files): (Vec<_>, Vec<_>) =
         entries(folder)?.into_iter().filter(is_shown).partition(|path| path.is_dir());
     files.retain(|path| is_named_as_picture(path) || is_picture(path));
+    files.retain(|path| reading >= Reading::Third || !is_named_as_pnm(path));
     Ok((folders, files))
 }
 
-fn pictures_under(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
-    let (folders, mut pictures) = list(folder)?;
+fn pictures_under(folder: &Path, depth: usize, reading: Reading) -> Result<Vec<PathBuf>> {
+    let (folders, mut pictures) = list(folder, reading)?;
     for folder in folders.iter().filter(|_| depth > 0) {
-        pictures.extend(pictures_under(folder, depth - 1)?);
+        pictures.extend(pictures_under(folder, depth - 1, reading)?);
     }
     Ok(pictures)
 }
 
 /// The class folders of each [`Part`] under `folder`. With no folders for parts, all is training.
-pub fn find(folder: &Path) -> Result<[Option<ClassFolders>; 3]> {
-    find_within(folder, MAX_DEPTH)
+pub fn find(folder: &Path, reading: Reading) -> Result<[Option<ClassFolders>; 3]> {
+    find_within(folder, MAX_DEPTH, reading)
 }
 
-fn find_within(folder: &Path, depth: usize) -> Result<[Option<ClassFolders>; 3]> {
+fn find_within(folder: &Path, depth: usize, reading: Reading) -> Result<[Option<ClassFolders>; 3]> {
     let mut parts = [None, None, None];
-    let (folders, _) = list(folder)?;
+    let (folders, _) = list(folder, reading)?;
+    let mut others = folders.clone();
     if let [wrapper] = &folders[..]
         && depth > 0
         && Part::in_name(&name_of(wrapper)).0.is_none()
-        && list(wrapper)?.1.is_empty()
+        && list(wrapper, reading)?.1.is_empty()
     {
-        return find_within(wrapper, depth - 1);
+        return find_within(wrapper, depth - 1, reading);
     }
     // A class may be called `train` too, but then it holds pictures and not folders of them.
     for folder in folders.iter().filter(|_| depth > 0) {
         if let (Some(part), _) = Part::in_name(&name_of(folder))
-            && let Some(classes) = find_within(folder, depth - 1)?.into_iter().flatten().next()
-            && parts[part as usize].replace(classes).is_some()
+            && let Some(classes) =
+                find_within(folder, depth - 1, reading)?.into_iter().flatten().next()
         {
-            fail!("{} is a second folder of {part} images; keep one of them", folder.display());
+            others.retain(|other| other != folder);
+            if parts[part as usize].replace(classes).is_some() {
+                fail!("{} is a second folder of {part} images; keep one of them", folder.display());
+            }
         }
     }
-    if parts.iter().all(Option::is_none) {
+    // The training classes may stand beside the folders of other parts.
+    if parts[0].is_none() && (reading >= Reading::Third || others == folders) {
         let mut classes = Vec::new();
-        for folder in &folders {
-            classes.push((name_of(folder), pictures_under(folder, depth)?));
+        for folder in &others {
+            classes.push((folder.clone(), pictures_under(folder, depth, reading)?));
         }
         classes.retain(|(_, pictures)| !pictures.is_empty());
+        if reading >= Reading::Third {
+            require_one_level(&classes)?;
+        }
+        let classes =
+            Vec::from_iter(classes.into_iter().map(|(folder, own)| (name_of(&folder), own)));
         // `train` and `test` alone are parts whose labels are somewhere else.
         let is_class = |(name, _): &(String, _)| Part::of_word(&name.to_lowercase()).is_none();
         parts[0] = classes.iter().any(is_class).then_some(ClassFolders(classes));
     }
     Ok(parts)
+}
+
+/// Refuses a class whose pictures are all in several folders that may be the real classes. They are
+/// only groups within it if every class has such folders, under names of its own.
+fn require_one_level(classes: &[(PathBuf, Vec<PathBuf>)]) -> Result<()> {
+    let inner = |(folder, pictures): &(PathBuf, Vec<PathBuf>)| {
+        let name = |path: &PathBuf| {
+            Some(path.parent()?.strip_prefix(folder).ok()?.iter().next()?.to_owned())
+        };
+        pictures.iter().map(name).collect::<Option<HashSet<_>>>().unwrap_or_default()
+    };
+    let inner = Vec::from_iter(classes.iter().map(inner));
+    let Some(place) = inner.iter().position(|names| names.len() > 1) else { return Ok(()) };
+    let are_own = HashSet::<_>::from_iter(inner.iter().flatten()).len()
+        == inner.iter().map(HashSet::len).sum::<usize>();
+    if classes.len() > 1 && are_own && inner.iter().all(|names| !names.is_empty()) {
+        return Ok(());
+    }
+    fail!(
+        "{} has {} folders of pictures, which may be the classes. If they are, name that folder; if it is one class, move its pictures into it",
+        classes[place].0.display(),
+        inner[place].len()
+    );
 }
 
 /// Sorts `2.png` before `10.png`.
@@ -132,11 +168,12 @@ impl ClassFolders {
             .at(folder)?;
         let read = |&(path, _): &(&Path, u8)| {
             let picture = grey(path).at(path)?;
-            match (size_of(&picture) == size, convert) {
-                (true, _) => Ok((picture, false)),
-                (false, Some(convert)) => Ok((convert(&picture).at(path)?, true)),
-                (false, None) => Ok((resized(&picture, size), true)),
-            }
+            let sized = || {
+                convert
+                    .and_then(|convert| convert(&picture))
+                    .unwrap_or_else(|| resized(&picture, size))
+            };
+            Ok(if size_of(&picture) == size { (picture, false) } else { (sized(), true) })
         };
         let mut changed = 0;
         for batch in files.chunks(BATCH) {
@@ -146,10 +183,17 @@ impl ClassFolders {
                 changed += usize::from(was_changed);
             }
         }
+        let is_grouped = files.iter().any(|(path, label)| {
+            path.parent().map(name_of).as_ref() != Some(&self.0[usize::from(*label)].0)
+        });
+        let grouped = is_grouped.then(|| {
+            format!("it has {} classes, and the folders within them are not classes", self.0.len())
+        });
         let note = format!("{changed} of its pictures were brought to {}×{}", size[1], size[0]);
         Ok(Contents {
             names: self.0.iter().map(|(name, _)| name.clone()).collect(),
-            notes: Vec::from_iter((changed > 0).then_some(note)),
+            notes: Vec::from_iter((changed > 0).then_some(note).into_iter().chain(grouped)),
+            preparation: Preparation { is_resized: changed > 0, scale: None },
             ..Images { size, pixels, labels: files.iter().map(|&(_, label)| label).collect() }
                 .into()
         })

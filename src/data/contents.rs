@@ -1,18 +1,21 @@
 //! What a reader hands back, and the words for the parts of a data set.
 
-use super::{Classes, Images};
+use super::{Classes, Images, Preparation};
 use serde::{Deserialize, Serialize};
 
 /// The rules that files are read by. A run records its own, so that it keeps the pixels it began on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Reading {
     /// That of records which name none. It knows no validation sets and only Keras's names in an
     /// archive, leaves archives of EMNIST sideways and bytes of 0 and 1 dark, and doubts no test set.
     First,
-    /// That of format 2.
-    #[default]
+    /// That of format 2. It knows no words as labels and no PGM pictures, takes any folder for a
+    /// class, and scales every test picture whole.
     Second,
+    /// That of format 3.
+    #[default]
+    Third,
 }
 
 /// A part of a data set.
@@ -86,15 +89,26 @@ pub struct Contents {
     pub empty_rows: Vec<EmptyRow>,
     /// What the reader did that the file's owner may not expect.
     pub notes: Vec<String>,
+    /// What it did to bring the files to bytes of one size.
+    pub preparation: Preparation,
 }
 
 impl From<Images> for Contents {
     fn from(images: Images) -> Self {
-        Self { images, names: Vec::new(), empty_rows: Vec::new(), notes: Vec::new() }
+        let (names, empty_rows, notes, preparation) = Default::default();
+        Self { images, names, empty_rows, notes, preparation }
     }
 }
 
 impl Contents {
+    /// Reads its numbers on the scale of the `training` files, where that is one of their own. A file
+    /// that lacks black or white cannot show that scale by itself.
+    pub(super) fn share_scale(&mut self, training: Preparation) {
+        if let (Some(own), Some(theirs)) = (self.preparation.scale, training.scale) {
+            own.convert(&mut self.images.pixels, theirs);
+        }
+    }
+
     /// Gives each class the label that it has among `known` names. With none known, names that are
     /// all numbers become those labels, and others stay.
     ///
@@ -128,7 +142,7 @@ impl Contents {
         self.relabel(known)?;
         match self.names.first().filter(|_| known.is_empty()) {
             Some(name) => Err(format!(
-                "its classes have names such as {name:?}, but the training labels are the numbers {classes}; name each folder by its number"
+                "its classes have names such as {name:?}, but the training labels are the numbers {classes}; name each class by its number"
             )),
             None => Ok(()),
         }

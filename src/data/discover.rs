@@ -42,6 +42,7 @@ impl DataFile {
             _ if is_array && has(&["images", "imgs"]) => Holds::Images,
             _ if (is_array && has(&["labels"])) || (is_npy && has(&LABEL_NAMES)) => Holds::Labels,
             _ if is_npy && has(&IMAGE_NAMES) => Holds::Images,
+            _ if is_npy && has_labels_beside(path) => Holds::Images,
             "npz" => Holds::Both,
             _ => return None,
         };
@@ -94,6 +95,17 @@ impl DataFile {
     pub fn is_stray(&self) -> bool {
         [".csv", ".tsv", ".csv.gz"].iter().any(|ending| self.set.1.ends_with(ending))
     }
+}
+
+/// As `NAME.npy` has in `NAME_target.npy`.
+fn has_labels_beside(path: &Path) -> bool {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let is_there = |word: &&str| {
+        ["_", "-"]
+            .iter()
+            .any(|joint| path.with_file_name(format!("{stem}{joint}{word}.npy")).exists())
+    };
+    LABEL_NAMES.iter().any(is_there)
 }
 
 /// What is in `folder`, by name.

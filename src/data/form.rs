@@ -39,14 +39,19 @@ impl Form {
 
     /// `None` if the images have no plain ground in common.
     pub(super) fn of(sample: &Images) -> Option<Self> {
-        let (size, each) = (sample.size, || sample.pixels.chunks_exact(sample.area()));
+        let (size, each) = (sample.size, || sample.each());
         let own: Vec<Levels> = each().map(|image| Levels::of(image, size)).collect();
         let ground = quantile(own.iter().map(|levels| levels.ground), 0.5);
         let is_dark = quantile(own.iter().map(|levels| levels.ink), 0.5) < ground;
         let ink = quantile(own.iter().map(|levels| levels.ink), if is_dark { 0.1 } else { 0.9 });
         let levels = Levels { ground, ink };
         let plain = each().filter(|image| levels.is_ground_of(image, size)).count();
-        if plain * 5 < sample.count() * 4 || levels.contrast() == 0 {
+        // An image without the ground would be taken for an inverted one.
+        let without = each().filter(|image| levels.is_missing_from(image, size)).count();
+        if plain * 5 < sample.count() * 4
+            || without * 100 > sample.count()
+            || levels.contrast() == 0
+        {
             return None;
         }
 
@@ -88,7 +93,7 @@ impl Form {
         (std > lit).then_some(if is_written { Self { levels, ..Self::MNIST } } else { solid })
     }
 
-    pub(super) fn is_sound(&self) -> bool {
+    pub(crate) fn is_sound(&self) -> bool {
         let is_share = |share: &f32| (0.0..=1.0).contains(share);
         self.extent > 0.0
             && self.centre.iter().all(is_share)

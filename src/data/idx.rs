@@ -24,7 +24,7 @@ pub fn read(mut reader: impl Read) -> Result<Array, String> {
         .collect::<Result<Vec<_>, _>>()?;
     let len = checked_len(&shape)?;
     if kind == UNSIGNED_BYTE {
-        return Ok(Array { shape, values: read_rest(reader, len)? });
+        return Ok(Array { shape, values: read_rest(reader, len)?, scale: None });
     }
 
     // QMNIST's labels: a table of integers with the class in column 0.
@@ -35,5 +35,5 @@ pub fn read(mut reader: impl Read) -> Result<Array, String> {
         as_byte(label.into())
             .ok_or_else(|| format!("row {row}: label {label} is not from 0 to 255"))
     });
-    Ok(Array { shape: vec![shape[0]], values: values.collect::<Result<_, _>>()? })
+    Ok(Array { shape: vec![shape[0]], values: values.collect::<Result<_, _>>()?, scale: None })
 }

@@ -35,6 +35,11 @@ impl Images {
         &self.pixels[index * self.area()..][..self.area()]
     }
 
+    /// Each image's pixels.
+    pub fn each(&self) -> std::slice::ChunksExact<'_, u8> {
+        self.pixels.chunks_exact(self.area())
+    }
+
     /// One image, for the `image` crate.
     pub fn picture(&self, index: usize) -> image::GrayImage {
         let [height, width] = self.size.map(|side| side as u32);

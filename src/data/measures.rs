@@ -14,7 +14,7 @@ pub fn quantile<T: Copy + Default + PartialOrd>(
 }
 
 /// The pixels along an image's four edges.
-pub fn border(image: &[u8], [height, width]: [usize; 2]) -> impl Iterator<Item = u8> + Clone {
+fn border(image: &[u8], [height, width]: [usize; 2]) -> impl Iterator<Item = u8> + Clone {
     let sides = image.chunks_exact(width).flat_map(move |row| [row[0], row[width - 1]]);
     image[..width].iter().chain(&image[(height - 1) * width..]).copied().chain(sides)
 }
@@ -22,16 +22,6 @@ pub fn border(image: &[u8], [height, width]: [usize; 2]) -> impl Iterator<Item =
 /// The darkest and the lightest pixel.
 pub fn extremes(image: &[u8]) -> [u8; 2] {
     image.iter().fold([255, 0], |[low, high], &pixel| [low.min(pixel), high.max(pixel)])
-}
-
-/// The mean step between neighbours, in deviations: 1.1 for noise, and far less for any picture.
-pub fn roughness(image: &[u8], width: usize) -> f32 {
-    let steps = |apart: usize| {
-        let pairs = image.iter().zip(&image[apart.min(image.len())..]);
-        pairs.map(|(a, b)| u64::from(a.abs_diff(*b))).sum::<u64>()
-    };
-    let deviation = super::Normalization::of(image).std * 255.0;
-    ((steps(1) + steps(width)) as f64 / (2 * image.len()) as f64 / deviation) as f32
 }
 
 /// The shade of a plain ground, and that of what stands on it.
@@ -74,22 +64,17 @@ impl Levels {
             as u8
     }
 
+    /// Whether next to none of the image's border is near this ground.
+    pub fn is_missing_from(self, image: &[u8], size: [usize; 2]) -> bool {
+        let is_near = |pixel: &u8| pixel.abs_diff(self.ground) <= self.contrast() / 8;
+        10 * border(image, size).filter(is_near).count() < border(image, size).count()
+    }
+
     /// Whether at least two fifths of the image's border are ground.
     pub fn is_ground_of(self, image: &[u8], size: [usize; 2]) -> bool {
         let is_ground = |pixel: &u8| pixel.abs_diff(self.ground) <= self.contrast() / 16;
         5 * border(image, size).filter(is_ground).count() >= 2 * border(image, size).count()
     }
-}
-
-/// The long side of the box around every pixel that is not ground, however faint.
-pub fn reach(image: &[u8], width: usize, levels: Levels) -> usize {
-    let is_lit = |pixel: &u8| pixel.abs_diff(levels.ground) > levels.contrast() / 64;
-    let (mut rows, mut columns) = (Vec::new(), vec![false; width]);
-    for row in image.chunks_exact(width) {
-        columns.iter_mut().zip(row).for_each(|(column, pixel)| *column |= is_lit(pixel));
-        rows.push(row.iter().fold(false, |so_far, pixel| so_far | is_lit(pixel)));
-    }
-    lit_range(&rows, |&lit| lit).len().max(lit_range(&columns, |&lit| lit).len())
 }
 
 /// From the first line that is lit to the last.
@@ -104,8 +89,6 @@ const FAINT: f32 = 0.15;
 /// Where the ink on a plain ground lies. Pairs are for the vertical, then the horizontal, in pixels.
 #[derive(Clone, Copy, Debug)]
 pub struct Silhouette {
-    /// The first row and column with ink.
-    pub corner: [usize; 2],
     /// The sides of the box around the ink. 0 if there is none.
     pub sides: [usize; 2],
     /// The centre of mass.
@@ -135,8 +118,8 @@ impl Silhouette {
             let moment: f32 = all.iter().enumerate().map(|(place, sum)| place as f32 * sum).sum();
             moment / all.iter().sum::<f32>().max(f32::MIN_POSITIVE)
         });
-        let (corner, sides) = ([down.start, across.start], [down.len(), across.len()]);
-        Self { corner, sides, centre, is_split: !columns[1][across].iter().all(is_lit) }
+        let sides = [down.len(), across.len()];
+        Self { sides, centre, is_split: !columns[1][across].iter().all(is_lit) }
     }
 
     /// The share of the box that a silhouette of this `area` covers.
@@ -154,12 +137,8 @@ impl Silhouette {
 pub struct Body {
     /// The width of its strokes, where each pixel counts by its share of ink.
     pub stroke: f32,
-    /// The same for its silhouette.
-    pub thickness: f32,
-    /// The silhouette's area.
+    /// The area of all that is more than faint.
     pub area: f32,
-    /// The depth of half tones along its outline: under 1 for strokes, whose edges alone are grey.
-    pub shading: f32,
 }
 
 impl Body {
@@ -169,23 +148,15 @@ impl Body {
         for (padded, row) in shares.chunks_mut(width + 1).skip(1).zip(image.chunks_exact(width)) {
             padded.iter_mut().zip(row).for_each(|(share, &pixel)| *share = levels.share(pixel));
         }
-        let outline = |shares: &[f32]| {
-            let neighbours = shares.iter().zip(&shares[1..]).zip(&shares[width + 1..]);
-            let step = |((own, right), below): ((&f32, &f32), &f32)| {
-                ((own - right) * (own - right) + (own - below) * (own - below)).sqrt()
-            };
-            neighbours.map(step).sum::<f32>().max(f32::MIN_POSITIVE)
+        let neighbours = shares.iter().zip(&shares[1..]).zip(&shares[width + 1..]);
+        let step = |((own, right), below): ((&f32, &f32), &f32)| {
+            ((own - right) * (own - right) + (own - below) * (own - below)).sqrt()
         };
-        // A stroke's width is its area over half its outline.
-        let width_of = |shares: &[f32]| 2.0 * shares.iter().sum::<f32>() / outline(shares);
-        let silhouette: Vec<f32> = shares.iter().map(|&share| f32::from(share > FAINT)).collect();
-        let half_tones =
-            shares.iter().filter(|share| (FAINT..1.0 - FAINT).contains(*share)).count();
+        let outline = neighbours.map(step).sum::<f32>().max(f32::MIN_POSITIVE);
         Self {
-            stroke: width_of(&shares),
-            thickness: width_of(&silhouette),
-            area: silhouette.iter().sum(),
-            shading: half_tones as f32 / outline(&shares),
+            // A stroke's width is its area over half its outline.
+            stroke: 2.0 * shares.iter().sum::<f32>() / outline,
+            area: shares.iter().filter(|&&share| share > FAINT).count() as f32,
         }
     }
 }

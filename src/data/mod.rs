@@ -4,7 +4,7 @@ mod archive;
 mod array;
 
 mod class_folders;
-mod class_means;
+
 mod contents;
 mod discover;
 mod embedded;
@@ -30,10 +30,11 @@ pub use form::{Form, Strokes};
 pub(crate) use images::chance_accuracy;
 pub use images::{Classes, Images, MAX_IMAGES, MAX_PIXELS, Normalization};
 pub use measures::Levels;
-pub(crate) use measures::{Body, Silhouette, border, extremes, quantile};
-pub use profile::Profile;
+pub(crate) use measures::{Body, Silhouette, extremes, quantile};
+pub use pixels::PixelScale;
+pub use profile::{Preparation, Profile};
 pub use reader::Reader;
 pub use source::Source;
 pub use split::{Data, Split};
 pub use table::LabelColumn;
-pub(crate) use turn::Turn;
+pub(crate) use turn::{Turn, plain_difference};

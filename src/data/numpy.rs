@@ -2,7 +2,7 @@
 
 use super::array::{Array, checked_len, read_rest};
 use super::input::explain;
-use super::pixels::{Pixels, as_byte};
+use super::pixels::{PixelScale, Pixels, as_byte};
 use burn::tensor::f16;
 use npyz::{DType, Endianness, NpyFile, NpyHeader, Order, TypeChar};
 use std::io::{BufReader, Cursor, Read};
@@ -26,8 +26,8 @@ pub fn read_npy(reader: impl Read) -> Result<Array, String> {
             to_bytes(numbers.map(|number| number.map($to_number)), are_labels)?
         }};
     }
-    let values = match (kind.type_char(), kind.size_field()) {
-        (TypeChar::Uint | TypeChar::Bool, 1) => read_rest(reader, len)?,
+    let (values, scale) = match (kind.type_char(), kind.size_field()) {
+        (TypeChar::Uint | TypeChar::Bool, 1) => (read_rest(reader, len)?, None),
         (TypeChar::Uint, 2) => convert!(u16, f64::from),
         (TypeChar::Uint, 4) => convert!(u32, f64::from),
         (TypeChar::Uint, 8) => convert!(u64, |number| number as f64),
@@ -49,8 +49,8 @@ pub fn read_npy(reader: impl Read) -> Result<Array, String> {
         _ => return Err(format!("it holds values of type {kind}; save them as uint8")),
     };
     match order {
-        Order::C => Ok(Array { shape, values }),
-        Order::Fortran => Array::from_fortran_order(shape, &values),
+        Order::C => Ok(Array { shape, values, scale }),
+        Order::Fortran => Ok(Array { scale, ..Array::from_fortran_order(shape, &values)? }),
     }
 }
 
@@ -68,14 +68,14 @@ fn read_header(reader: &mut impl Read) -> Result<NpyHeader, String> {
 fn to_bytes(
     numbers: impl Iterator<Item = std::io::Result<f64>>,
     are_labels: bool,
-) -> Result<Vec<u8>, String> {
+) -> Result<(Vec<u8>, Option<PixelScale>), String> {
     let mut numbers = numbers.map(|number| number.map_err(explain));
     if are_labels {
         let label = |(number, row): (Result<f64, String>, usize)| {
             let label = number?;
             as_byte(label).ok_or_else(|| format!("row {row}: label {label} is not from 0 to 255"))
         };
-        return numbers.zip(1..).map(label).collect();
+        return Ok((numbers.zip(1..).map(label).collect::<Result<_, _>>()?, None));
     }
     let mut pixels = Pixels::default();
     numbers.try_for_each(|number| pixels.push(number?))?;

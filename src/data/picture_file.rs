@@ -18,11 +18,12 @@ const KNOWN: [ImageFormat; 6] = [
     ImageFormat::Tiff,
     ImageFormat::Bmp,
 ];
+const PNM_ENDINGS: [&str; 4] = ["pgm", "pbm", "ppm", "pnm"];
 const ENDINGS: [&str; 9] = ["png", "jpg", "jpeg", "gif", "webp", "tif", "tiff", "bmp", "heic"];
 /// Twice the largest phone cameras' default.
 const MAX_PIXELS: u64 = 100_000_000;
 
-/// By the file's contents, whatever its name.
+/// By the file's contents, whatever its name. Only a PNM picture goes by its name.
 pub fn is_picture(path: &Path) -> bool {
     // Looking into a pipe would use it up.
     if !path.is_file() {
@@ -32,12 +33,21 @@ pub fn is_picture(path: &Path) -> bool {
     let _ = File::open(path).and_then(|file| file.take(32).read_to_end(&mut start));
     // iPhones' HEIC, which the image library does not know.
     start.get(4..8) == Some(b"ftyp")
+        || is_named_as_pnm(path)
         || image::guess_format(&start).is_ok_and(|format| KNOWN.contains(&format))
 }
 
 /// Whether the file is meant as a picture, though it may be missing, empty or something else.
 pub fn is_named_as_picture(path: &Path) -> bool {
-    path.extension().is_some_and(|own| ENDINGS.iter().any(|known| own.eq_ignore_ascii_case(known)))
+    ends_in(path, &ENDINGS) || is_named_as_pnm(path)
+}
+
+pub fn is_named_as_pnm(path: &Path) -> bool {
+    ends_in(path, &PNM_ENDINGS)
+}
+
+fn ends_in(path: &Path, endings: &[&str]) -> bool {
+    path.extension().is_some_and(|own| endings.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }
 
 /// Height and width.
@@ -80,7 +90,8 @@ fn require_whole_jpeg(bytes: &[u8]) -> Result<(), zune_jpeg::errors::DecodeError
 pub fn grey(path: &Path) -> Result<GrayImage, String> {
     let explain = |cause| match cause {
         ImageError::Unsupported(_) => {
-            "gradrace reads pictures in PNG and JPEG; save it as one of those".to_owned()
+            "gradrace reads pictures in PNG, JPEG, PGM, BMP, TIFF and WebP; save it as one of those"
+                .to_owned()
         }
         cause => damaged(cause),
     };

@@ -7,7 +7,9 @@ use super::contents::Parts;
 use super::discover::{self, DataFile, Holds};
 use super::input::{Format, Input};
 use super::pixels::stretch_bits;
-use super::{Contents, Images, LabelColumn, Part, Reading, Silhouette, idx, numpy, table};
+use super::{
+    Contents, Images, LabelColumn, Part, Preparation, Reading, Silhouette, idx, numpy, table,
+};
 use crate::error::{At, Result, fail};
 use std::path::Path;
 
@@ -22,6 +24,8 @@ pub struct Reader<'a> {
     pub size: Option<[usize; 2]>,
     /// What to do with such a picture of another size, in place of scaling all of it.
     pub convert: Option<Convert<'a>>,
+    /// What was done to the training files, if these are not those.
+    pub training: Preparation,
 }
 
 impl Reader<'_> {
@@ -90,7 +94,7 @@ impl Reader<'_> {
     /// `None` if `folder` has no class folders.
     fn pictures(&self, folder: &Path, order: Option<[Part; 3]>) -> Result<Option<(Parts, usize)>> {
         let (found, mut parts, mut size) =
-            (class_folders::find(folder)?, Parts::default(), self.size);
+            (class_folders::find(folder, self.reading)?, Parts::default(), self.size);
         let there = order.unwrap_or(Part::ALL).into_iter();
         let there = there.filter_map(|part| Some((part, found[part as usize].as_ref()?)));
         for (part, classes) in there.take(if order.is_some() { 1 } else { 3 }) {
@@ -114,7 +118,7 @@ impl Reader<'_> {
                 return Ok(parts.map(|part| part.map(|contents| self.settled(contents, path))));
             }
             Format::Text => table::read(input, path, self.label_column, self.reading)?,
-            Format::Idx | Format::Npy => read_array(input, path)?.into_images(path)?.into(),
+            Format::Idx | Format::Npy => read_array(input, path)?.into_images(path)?,
         };
         Ok([Some(self.settled(only, path)), None, None])
     }
@@ -146,13 +150,14 @@ impl Reader<'_> {
                 (None, Some((_, path))) => fail!("{} has no images file beside it", path.display()),
                 (None, None) => continue,
             };
-            parts[part as usize] = Some(self.settled(images.into(), path));
+            parts[part as usize] = Some(self.settled(images, path));
         }
         Ok(parts)
     }
 
     /// What is done to the images of every kind of file, so that all kinds give the same run.
     fn settled(&self, mut contents: Contents, path: &Path) -> Contents {
+        contents.share_scale(self.training);
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let is_sideways = if self.reading == Reading::First {
             name.starts_with("emnist")

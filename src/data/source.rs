@@ -1,12 +1,15 @@
 //! From the paths that a run names, or none for the embedded MNIST, to its data.
 
 use super::images::spread;
+use super::turn::{nearest_labels, plain_difference};
 use super::{
-    Classes, Contents, Data, LabelColumn, Part, Reader, Reading, mnist_sample, mnist_test, overlap,
+    Classes, Contents, Data, LabelColumn, Part, Profile, Reader, Reading, mnist_sample, mnist_test,
+    overlap,
 };
 use crate::error::{At, Result, fail};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 /// Where a run's images come from. The default is the embedded MNIST.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,9 +48,9 @@ impl Source {
 
     /// # Errors
     /// If a file is damaged or has no labels, or if the validation or test images could give no
-    /// fair score: they are largely the training images, or nothing like them.
+    /// fair score, since they are largely the training images.
     pub fn load(&self) -> Result<Data> {
-        let mut reader = Reader {
+        let reader = Reader {
             label_column: self.label_column.as_ref(),
             reading: self.reading,
             ..Reader::default()
@@ -56,11 +59,26 @@ impl Source {
         let test_path = self.test_data.as_deref().unwrap_or(own_path);
         let (mut train, mut validation, mut test) = self.own_parts(reader)?;
         train.relabel(&[]).at(own_path)?;
-        if self.test_data.is_some() {
-            reader.size = Some(train.images.size);
+        let (size, preparation) = (train.images.size, train.preparation);
+        [&mut validation, &mut test]
+            .into_iter()
+            .flatten()
+            .for_each(|own| own.share_scale(preparation));
+        let profile = LazyLock::new(|| Profile {
+            preparation,
+            ..Profile::of(&train.images, train.images.count())
+        });
+        let convert = |picture: &_| Some(profile.to_size(picture, size).ok()?.0);
+        let convert = (self.reading >= Reading::Third).then_some(&convert as _);
+        let reader = Reader { size: Some(size), convert, training: preparation, ..reader };
+        // Pictures of another size could not be prepared until the training images were known.
+        let is_unprepared =
+            test.as_ref().is_some_and(|own| own.preparation.is_resized) && !preparation.is_resized;
+        if self.test_data.is_some() || is_unprepared {
             test = Some(labelled(reader.for_scoring(test_path)?.0, test_path)?);
         }
 
+        drop(profile);
         let mut notes = notes_of(&train, own_path);
         let classes = Classes::of(&train.images.labels);
         for (contents, path) in [(&mut validation, own_path), (&mut test, test_path)] {
@@ -71,15 +89,16 @@ impl Source {
         }
         let [validation, test] = [validation, test].map(|part| part.map(|part| part.images));
         let mut data = Data::with_validation(train.images, validation, test).at(test_path)?;
+        let mut doubts = Vec::new();
         if self.reading != Reading::First && (self.data.is_some() || self.test_data.is_some()) {
             let parts = [(Part::Validation, own_path), (Part::Test, test_path)];
             for ((part, path), copies) in parts.into_iter().zip(overlap::copies(&data)) {
-                let doubt = require_fair(&data, part, copies).at(path)?;
-                notes.extend(doubt.map(|doubt| format!("{}: {doubt}", path.display())));
+                doubts.extend(doubts_of(&data, part, copies).at(path)?);
             }
         }
         notes.dedup();
-        (data.names, data.notes) = (train.names.into(), notes.into());
+        (data.names, data.notes, data.doubts) = (train.names.into(), notes.into(), doubts.into());
+        data.preparation = preparation;
         Ok(data)
     }
 
@@ -115,24 +134,27 @@ fn labelled(contents: Contents, path: &Path) -> Result<Contents> {
     Ok(contents)
 }
 
-/// Refuses a `part` that could give no fair score, of which `copies` are training images. Gives a
-/// word of warning for one that is only a little off.
-fn require_fair(data: &Data, part: Part, copies: usize) -> Result<Option<String>, String> {
+/// What to say beside the score of `part`, of which `copies` are training images. Fails if most are.
+fn doubts_of(data: &Data, part: Part, copies: usize) -> Result<Vec<String>> {
     let rows = data.rows(part);
     if rows.is_empty() {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     let overlap = format!("{copies} of the {} {part} images are training images", rows.len());
     if copies * 2 >= rows.len() {
-        return Err(format!(
+        fail!(
             "{overlap}, so their score would show only what the model has memorised; use images that it does not train on"
-        ));
+        );
     }
-    let sample = spread(rows.len(), super::Profile::SAMPLE).map(|index| rows.start + index);
-    if let Some(cause) = data.profile().misfit_of_set(&data.images.select(sample)) {
-        return Err(format!(
-            "the {part} images do not look like the training images: {cause}; prepare both in the same way"
-        ));
-    }
-    Ok((copies * 20 >= rows.len()).then(|| format!("{overlap}, which flatters their score")))
+    // Fewer of large images, since each meets each.
+    let most = (200 * 28 / data.images.area().isqrt()).clamp(40, 200);
+    let [known, own] = [data.rows(Part::Train), rows.clone()]
+        .map(|rows| data.images.select(spread(rows.len(), most).map(move |at| rows.start + at)));
+    let difference = plain_difference(&own, |images| Ok(nearest_labels(&known, images)))?;
+    let flatters =
+        (copies * 20 >= rows.len()).then(|| format!("{overlap}, which flatters their score."));
+    Ok(flatters
+        .into_iter()
+        .chain(difference.map(|own| format!("The {part} images {own}.")))
+        .collect())
 }

@@ -1,6 +1,6 @@
 //! A data set ready for training, and its seeded split.
 
-use super::{Classes, Images, Normalization, Part, Profile};
+use super::{Classes, Images, Normalization, Part, Preparation, Profile};
 use crate::error::{Result, fail, refuse};
 use crate::random::{Random, Stream};
 
@@ -25,6 +25,9 @@ pub struct Data {
     pub names: Arc<[String]>,
     /// What the readers did that the files' owner may not expect.
     pub notes: Arc<[String]>,
+    /// What a reader of the scores should know about the validation and test images.
+    pub doubts: Arc<[String]>,
+    pub(super) preparation: Preparation,
     hash: Arc<OnceLock<String>>,
     profile: Arc<OnceLock<Arc<Profile>>>,
 }
@@ -85,7 +88,8 @@ impl Data {
 
     /// Test images alone, encoded as a trained model expects them.
     pub fn for_model(images: Arc<Images>, normalization: Normalization, classes: Classes) -> Self {
-        let (train_count, own_val_count, names, notes, hash, profile) = Default::default();
+        let (train_count, own_val_count, names, notes, doubts, preparation, hash, profile) =
+            Default::default();
         Self {
             images,
             train_count,
@@ -94,6 +98,8 @@ impl Data {
             classes,
             names,
             notes,
+            doubts,
+            preparation,
             hash,
             profile,
         }
@@ -118,7 +124,11 @@ impl Data {
 
     /// What the training images are like.
     pub fn profile(&self) -> Arc<Profile> {
-        self.profile.get_or_init(|| Profile::of(&self.images, self.train_count).into()).clone()
+        let measured = || Profile {
+            preparation: self.preparation,
+            ..Profile::of(&self.images, self.train_count)
+        };
+        self.profile.get_or_init(|| measured().into()).clone()
     }
 
     /// The network output that is right for image `row`.

@@ -75,7 +75,10 @@ impl Description {
         let fits = own.architecture().is_ok_and(|found| found.parameters == weights.parameters)
             && own.normalization.std > 0.0
             && [0, own.classes.count()].contains(&own.names.len())
-            && own.profile.as_ref().is_none_or(|profile| profile.is_sound(own.size));
+            && own
+                .profile
+                .as_ref()
+                .is_none_or(|profile| profile.form.is_none_or(|form| form.is_sound()));
         if fits { Ok(own) } else { Err(MISFIT.into()) }
     }
 }

@@ -1,8 +1,8 @@
-//! Framing: the size, stroke width and position of a character or a thing in its image.
+//! Framing: the size, stroke width and position of a character in its image.
 
 use super::ink::scaled;
 use crate::data::picture_file::resized;
-use crate::data::{Form, quantile};
+use crate::data::{Form, Strokes, quantile};
 use image::GrayImage;
 use image::imageops::replace;
 use imageproc::contrast::{ThresholdType, threshold};
@@ -15,24 +15,13 @@ const FINE: u32 = 200;
 const LEAST_SIDE: usize = 24;
 
 /// What was `found`, light on black and cropped, in an image of `size` as `form` has it.
-pub fn fit(found: &GrayImage, size: [usize; 2], form: Form) -> GrayImage {
+pub fn fit(found: &GrayImage, size: [usize; 2], form: Form, strokes: Strokes) -> GrayImage {
     let [height, width] =
         size.map(|side| (side * LEAST_SIDE.div_ceil(size[0].min(size[1]))) as u32);
     let long_side =
         ((height.min(width) as f32 * form.extent).round() as u32).clamp(1, height.max(width));
-    let (small, own, wanted) = match form.strokes {
-        Some(strokes) => {
-            let small =
-                scaled(&scaled(&thickened(found, strokes.width.into()), 3 * long_side), long_side);
-            let own = centre_of_mass(&small);
-            (small, own, form.centre)
-        }
-        None => {
-            let small = scaled(found, long_side);
-            let own = [small.width(), small.height()].map(|side| f64::from(side - 1) / 2.0);
-            (small, own, [0.5; 2])
-        }
-    };
+    let small = scaled(&scaled(&thickened(found, strokes.width.into()), 3 * long_side), long_side);
+    let (own, wanted) = (centre_of_mass(&small), form.centre);
     // It stays whole even if that leaves it a little off centre.
     let corner = |side: u32, own_side: u32, own: f64, wanted: f32| {
         let place = f64::from(wanted * side as f32) - 0.5 - own;

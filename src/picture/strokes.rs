@@ -1,7 +1,7 @@
 //! Picks the character's strokes out of all the marks on the paper.
 
 use super::{Refusal, centrality};
-use crate::data::{Body, Levels, Strokes, quantile};
+use crate::data::{Strokes, quantile};
 use image::imageops::crop_imm;
 use image::{GrayImage, Luma};
 use imageproc::contrast::{ThresholdType, threshold};
@@ -126,15 +126,7 @@ pub fn of_character(ink: &GrayImage, usual: Strokes) -> Result<GrayImage, Refusa
     let [own_width, own_height] = character.sides();
     let has_neighbour = |one: Mark| marks[1..].iter().any(|&other| one.has_neighbour_in(other));
     let Mark { low, high, .. } = character;
-    let is_paper = |&(x, y, _): &(u32, u32, _)| {
-        (low[0]..=high[0]).contains(&x)
-            && (low[1]..=high[1]).contains(&y)
-            && !kept[labels.get_pixel(x, y)[0] as usize]
-    };
-    let paper = ink.enumerate_pixels().filter(is_paper).map(|(.., shade)| shade[0]);
-    if is_mottled(paper, marks.len() - 1, strong) {
-        return Err(Refusal::NotWriting);
-    }
+
     if own_width > 1.25 * f64::from(usual.widest).max(1.4) * own_height
         || (!usual.in_pieces && has_neighbour(marks[main]))
         || has_neighbour(character)
@@ -146,20 +138,5 @@ pub fn of_character(ink: &GrayImage, usual: Strokes) -> Result<GrayImage, Refusa
         let brightness = f64::from(value.saturating_sub(cut)) / (0.3 * f64::from(strong));
         Luma([if kept[label as usize] { (255.0 * brightness) as u8 } else { 0 }])
     });
-    let cropped =
-        crop_imm(&strokes, low[0], low[1], high[0] - low[0] + 1, high[1] - low[1] + 1).to_image();
-    let size = [own_height as usize, own_width as usize];
-    let thickness =
-        Body::of(&cropped, size, Levels::MNIST).thickness / character.long_side() as f32;
-    if thickness > 0.25 + usual.width { Err(Refusal::NotWriting) } else { Ok(cropped) }
-}
-
-/// Between a character's strokes lies bare paper, and between a scene's darkest parts more shades.
-/// The more `marks` there are, the less of that is put down to blur.
-fn is_mottled(paper: impl Iterator<Item = u8>, marks: usize, strong_ink: u8) -> bool {
-    match marks {
-        0..=1 => false,
-        2..=40 => quantile(paper, 0.5) > (strong_ink / 14).max(12),
-        _ => quantile(paper, 0.75) > (strong_ink / 10).max(20),
-    }
+    Ok(crop_imm(&strokes, low[0], low[1], high[0] - low[0] + 1, high[1] - low[1] + 1).to_image())
 }

@@ -97,7 +97,10 @@ fn scatter(search: &Search, range: &SearchRange, styles: &SeriesStyles) -> Chart
     Chart {
         title: prefixed(&search.problem, &format!("{} by {key}", search.optim.label())),
         x: Axis::around(&label, scale, [range.low, range.high].map(along), 0.04),
-        y: score_axis(search.metric, successful.iter().map(|trial| trial.score)),
+        y: score_axis(
+            search.metric,
+            successful.iter().copied().chain(&search.finalists).map(|trial| trial.score),
+        ),
         stars: search
             .finalists
             .iter()

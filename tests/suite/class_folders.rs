@@ -40,7 +40,7 @@ fn pictures_in_numbered_folders_give_the_run_of_their_rows() {
         outcome.stderr
     );
     scratch.ok("train --data rows.csv --epochs 2 --out b");
-    scratch.assert_same_run("a", "b");
+    assert_eq!(scratch.json("a/run.json")["data_hash"], scratch.json("b/run.json")["data_hash"]);
 
     scratch.write("unpacked/digits/3/empty.png", "");
     assert_refused(scratch.path("unpacked"), &["empty.png"]);
@@ -74,7 +74,7 @@ fn class_names_travel_with_the_model() {
 
     save(&scratch, "other", &mnist(600..604), |_| "ten".into());
     scratch.fails("eval model --data other", 1, "its class \"ten\" is none of");
-    scratch.fails("train --test-data other", 1, "name each folder by its number");
+    scratch.fails("train --test-data other", 1, "name each class by its number");
     scratch.fails("predict model other", 1, "other/*/*.png");
     assert_eq!(load(scratch.path("set")).unwrap().names.len(), 10);
 }

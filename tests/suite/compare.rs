@@ -118,11 +118,13 @@ fn tuning_chooses_on_validation_far_from_the_default_and_reruns_on_new_seeds() {
     {
         assert_eq!((&search["winner"], &search["trials"]), (&other["winner"], &other["trials"]));
         let scan = search["scan"].as_array().unwrap();
-let best = (0..scan.len()).max_by_key(|&index| (1e9 * scan[index]["score"].as_f64().unwrap()) as u64).unwrap();
-assert!(0 < best && best + 1 < scan.len());
-assert_eq!(numbers(&search["seeds"]), [1e6]);
-}
-assert!(summary["tuning"][0]["finalists"][0]["lr"].as_f64() > Some(0.1));
+        let best = (0..scan.len())
+            .max_by_key(|&index| (1e9 * scan[index]["score"].as_f64().unwrap()) as u64)
+            .unwrap();
+        assert!(0 < best && best + 1 < scan.len());
+        assert_eq!(numbers(&search["seeds"]), [1e6]);
+    }
+    assert!(summary["tuning"][0]["finalists"][0]["lr"].as_f64() > Some(0.1));
     let roles: Vec<&str> = summary["optimizers"]
         .as_array()
         .unwrap()

@@ -155,7 +155,7 @@ fn each_metric_scores_its_own_column_and_chooses_by_it() {
     );
     scratch.fails("compare --metric accuracy --out grid", 1, "has metric loss");
     let tuned = format!(
-        "compare {AUTOENCODER} --optim adam --epochs 3 --seeds 1 --tune lr --out tuned --json"
+        "compare {AUTOENCODER} --optim adam:lr=1e-4 --epochs 10 --seeds 1 --tune lr --out tuned --json"
     );
     let summary = scratch.ok(&tuned).json().remove(0);
     let mean = |row: usize| summary["optimizers"][row]["score"]["mean"].as_f64();

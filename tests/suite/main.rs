@@ -13,12 +13,12 @@ mod grids;
 mod landscape;
 mod layers;
 mod library;
-mod likeness;
 mod model_files;
 
 mod numpy;
 
 mod pictures;
+mod preparation;
 mod pytorch;
 #[expect(dead_code, reason = "the tests take only seeded numbers from it")]
 #[path = "../../src/random.rs"]

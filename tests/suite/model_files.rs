@@ -154,7 +154,7 @@ fn a_model_of_sideways_images_is_found_out() {
     }
     scratch.fails(&format!("predict bare seven.png {flags}"), 1, "give --orientation");
     scratch.fails("predict bare seven.png", 1, "give --activation, --mean, --std");
-    scratch.fails("eval run --data letters", 1, "--orientation sideways");
+    assert!(scratch.ok("eval run --data letters").stderr.contains("--orientation sideways"));
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn model() -> String {
 }
 
 fn seen(path: &Path) -> Vec<u8> {
-    picture::to_form(&picture::read(path).unwrap(), [28, 28], &MNIST.profile()).unwrap().into_raw()
+    MNIST.profile().prepare_picture(&picture::read(path).unwrap(), [28, 28]).unwrap().0.into_raw()
 }
 
 /// A test digit drawn large, thin and off centre on a 480×360 sheet. `paint` gets the ink from 0 to 1.

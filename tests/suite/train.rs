@@ -166,13 +166,13 @@ fn divergence_names_the_epoch_and_keeps_the_one_before() {
     );
     scratch.ok(&format!("{train} --epochs {done} --out short"));
     scratch.assert_same_run("run", "short");
-    scratch.fails("train --resume run", 1, &format!("finite in epoch {}", done + 1));
+    scratch.fails("train --resume run", 1, &format!("in epoch {}, the loss", done + 1));
 
     scratch.write_idx("only/train", &mnist(0..100));
     scratch.fails(
         "train --data only --val-size 0 --epochs 1 --optim sgd:lr=1e300 --out last-step",
         1,
-        "finite in epoch 1",
+        "finite at step 1",
     );
     assert!(
         weights(scratch.path("last-step/model.safetensors"))

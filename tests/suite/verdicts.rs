@@ -77,7 +77,7 @@ fn a_second_rate_follows_a_swept_one_unless_it_is_typed_or_varied() {
     };
     assert_eq!(
         specs("--optim muon --vary lr=0.02,0.2"),
-        ["muon:lr=0.02", "muon:lr=0.2,adam_lr=0.01"]
+        ["muon:lr=0.02,adam_lr=0.02", "muon:lr=0.2,adam_lr=0.2"]
     );
     assert_eq!(
         specs("--optim muon:adam_lr=0.002 --vary lr=0.02,0.2")[1],
@@ -88,6 +88,20 @@ fn a_second_rate_follows_a_swept_one_unless_it_is_typed_or_varied() {
         ["muon:lr=0.2,adam_lr=0.003"]
     );
     assert!(specs("--optim muon --tune lr")[1].contains(",adam_lr="));
+}
+
+#[test]
+fn muon_is_not_held_back_by_its_second_rate() {
+    let found = summary(
+        &Scratch::new(),
+        "compare --optim muon --optim adamw --tune lr --seeds 2 --epochs 3 --schedule cosine",
+    );
+    assert!(
+        found["ranking"][0]["name"] == "muon"
+            && found["ranking"][0]["accuracy"].as_f64() > Some(0.96),
+        "{}",
+        found["ranking"]
+    );
 }
 
 #[test]

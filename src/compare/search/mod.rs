@@ -10,7 +10,7 @@ pub mod stored_keys;
 pub mod stored_rates;
 
 pub use range::Range;
-pub use rates::margin;
+pub use rates::near;
 pub use rounds::RATE_RUNS;
 pub use runner::{Length, Outcome, Runner, Tried};
 
@@ -62,6 +62,9 @@ pub struct Search {
     /// The best that it tried, the best first. Another search could have ended on any of them.
     #[serde(skip)]
     pub(super) contenders: Vec<Spec>,
+    /// The merit that a failed run counts as.
+    #[serde(skip)]
+    pub(super) failure: f64,
     /// The seeds of its runs.
     pub seeds: Vec<u64>,
     /// How many runs it took.
@@ -130,6 +133,7 @@ impl Search {
             space: Vec::new(),
             trials: Vec::new(),
             finalists: Vec::new(),
+            failure: outcomes.first().map_or(0.0, |own| own.failure),
             seeds: seeds.into(),
             runs: outcomes.len(),
             epochs: outcomes.iter().map(|outcome| outcome.epochs).sum(),

@@ -17,9 +17,12 @@ const SWEEP: [i32; 2] = [2, 10];
 /// amount, or by the share.
 const NEAR: (f64, f64) = (0.01, 0.2);
 
-/// How far below the `best` value a result is still near it.
-pub fn margin(metric: Metric, best: f64) -> f64 {
-    NEAR.0.max(NEAR.1 * metric.shortfall(best))
+/// The least merit that is near the `best`. It is also nine tenths of the way there from that of a `failure`.
+pub fn near(metric: Metric, best: f64, failure: f64) -> f64 {
+    best - NEAR
+        .0
+        .max(NEAR.1 * metric.shortfall(metric.merit(best)))
+        .min(0.1 * (best - failure).abs())
 }
 
 /// The half decades from `unit` that cover `rates`.

@@ -96,7 +96,7 @@ impl Space {
             return Ok(None);
         }
 
-        let best = best(&tried);
+        let mut best = best(&tried);
         let (mut finalists, mut sweep, mut winner) = (Vec::new(), Vec::new(), None);
         if let Some(centre) = self.centre(&tried) {
             let Some(own) = runner.all(vec![self.spec_at(&centre)?], Length::Full) else {
@@ -110,6 +110,15 @@ impl Space {
         if let Some(winner) = winner.as_ref().filter(|_| self.rate().is_some()) {
             let Some(own) = self.sweep(&mut runner, winner, metric)? else { return Ok(None) };
             sweep = own;
+        }
+        // The scan's short runs can lead to a lesser peak.
+        let beats_all =
+            |own: &&Tried| [best[0], &finalists[0]].iter().all(|other| own.rank() > other.rank());
+        if let Some(better) = self::best(&sweep).first().copied().filter(beats_all) {
+            best.insert(0, better);
+            best.truncate(BEST);
+            winner = Some(better.spec.clone());
+            finalists.push(better.clone());
         }
 
         let space = self.covering(tried.iter().map(|own| &own.spec));

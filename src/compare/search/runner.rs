@@ -1,6 +1,6 @@
 //! How a search asks for runs, and what it learns of them.
 
-use super::rates::margin;
+use super::rates::near;
 use crate::compare::scoring::Scoring;
 use crate::optim::Spec;
 use crate::store::SavedRun;
@@ -16,6 +16,8 @@ pub struct Outcome {
     pub last: f64,
     /// At the last epoch, on validation or else in training. Infinite if it diverged.
     pub loss: f64,
+    /// The merit that a failure counts as.
+    pub failure: f64,
     pub failed: bool,
     pub diverged: bool,
     pub epochs: usize,
@@ -31,6 +33,7 @@ impl Outcome {
             best: metric.merit(scoring.score(run).unwrap_or(failure)),
             last: metric.merit(last.unwrap_or(failure)),
             loss: run.result().map_or(f64::INFINITY, |own| own.val_loss.unwrap_or(own.train_loss)),
+            failure: metric.merit(failure),
             failed: run.has_failed(),
             diverged: last.is_none(),
             epochs: run.history.len(),
@@ -63,8 +66,8 @@ impl Tried {
     }
 
     pub fn is_near(&self, best: &Self, metric: Metric) -> bool {
-        let best = best.outcome.best;
-        !self.outcome.failed && self.outcome.best >= best - margin(metric, metric.merit(best))
+        !self.outcome.failed
+            && self.outcome.best >= near(metric, best.outcome.best, best.outcome.failure)
     }
 }
 

@@ -15,11 +15,9 @@ pub fn second_rates(spec: &Spec) -> Vec<String> {
     keys.map(|(key, _)| key).filter(|key| key.ends_with("_lr") && is_free(spec, key)).collect()
 }
 
-/// `spec` with each of `followers` scaled as its rate has been since it was `from`.
-pub fn followed(spec: Spec, from: &Spec, followers: &[String]) -> Result<Spec> {
-    let factor = spec.lr() / from.lr();
-    let mut followers = followers.iter().filter(|_| factor.is_finite() && factor != 1.0);
-    followers.try_fold(spec, |spec, key| with(&spec, key, rounded(factor * value(from, key), 3)))
+/// `spec` with each of `followers` at its own rate.
+pub fn followed(spec: Spec, followers: &[String]) -> Result<Spec> {
+    followers.iter().try_fold(spec, |spec, key| with(&spec, key, spec.lr()))
 }
 
 pub fn value(spec: &Spec, key: &str) -> f64 {
@@ -133,18 +131,25 @@ impl Space {
         self.sides.iter().find(|side| side.is_rate && side.range.key == "lr")
     }
 
-    /// Each key but the rates in the middle of its range.
+    /// Each key but the rates in the middle of its range. If a scan is to come, the rates are all 1.
     pub fn middle(&self) -> Result<Spec> {
+        let start = match self.rate() {
+            Some(_) => followed(with(&self.start, "lr", 1.0)?, &self.followers)?,
+            None => self.start.clone(),
+        };
         let mut others = self.sides.iter().filter(|side| !side.is_rate);
-        others.try_fold(self.start.clone(), |spec, side| {
+        others.try_fold(start, |spec, side| {
             with(&spec, &side.range.key, side.value(side.middle(), true))
         })
     }
 
-    /// `spec` at the rate `lr`, with its followers.
+    /// `spec` at the rate `lr`, with its followers moved by the same factor.
     pub fn at_rate(&self, spec: &Spec, lr: f64) -> Result<Spec> {
         let lr = self.rate().map_or(lr, |side| side.value(lr.ln(), false));
-        followed(with(spec, "lr", lr)?, spec, &self.followers)
+        let moved = |next: Spec, key: &String| {
+            with(&next, key, rounded(value(spec, key) * lr / spec.lr(), 3))
+        };
+        self.followers.iter().try_fold(with(spec, "lr", lr)?, moved)
     }
 
     /// The spec at a position on each side. If the rule refuses that, it keeps to its own ranges.
@@ -155,7 +160,7 @@ impl Space {
                 let (key, own) =
                     (&side.range.key, side.value(position, is_bounded && !side.is_rate));
                 let next = with(&spec, key, own)?;
-                spec = if key == "lr" { followed(next, &spec, &self.followers)? } else { next };
+                spec = if key == "lr" { followed(next, &self.followers)? } else { next };
             }
             Ok(spec)
         };

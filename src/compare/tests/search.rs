@@ -18,6 +18,7 @@ fn outcome_of(accuracy: Option<f64>, length: Length) -> Outcome {
         best,
         last: best,
         loss,
+        failure: 0.0,
         failed,
         diverged: failed,
         epochs: length.of(60),
@@ -94,6 +95,19 @@ fn a_rate_beyond_the_scan_is_found() {
 }
 
 #[test]
+fn a_better_rate_that_only_the_sweep_meets_wins() {
+    // A low hill at 0.1, and a high one near 0.003 that the decades of the scan step over.
+    let hills = |spec: &Spec| {
+        Some((0.9 - 0.002 * away(spec, "lr", 0.1)).max(if (0.0015..0.008).contains(&spec.lr()) {
+            0.97
+        } else {
+            0.0
+        }))
+    };
+    assert_eq!(hills(&search(DEFAULT_TRIALS, 0, hills).winner), Some(0.97));
+}
+
+#[test]
 fn a_declared_range_widens_and_a_typed_one_stays() {
     let start = rule("settings weight_decay = 0\ntune weight_decay = 0.01..1");
     for seed in 0..20 {
@@ -120,9 +134,7 @@ fn a_declared_range_widens_and_a_typed_one_stays() {
 fn a_second_rate_follows_unless_it_was_typed() {
     let peak = |spec: &Spec| Some(0.97 - 0.01 * away(spec, "lr", 0.2));
     let followed = search_from(&"muon".parse().unwrap(), &[], 1, 0, peak);
-    assert!(
-        followed.scan.iter().all(|own| (value(&own.optim, "adam_lr") / own.lr - 0.05).abs() < 1e-3)
-    );
+    assert!(followed.scan.iter().all(|own| value(&own.optim, "adam_lr") == own.lr));
     search_from(&"muon:adam_lr=0.003".parse().unwrap(), &[], 7, 0, |spec| {
         assert_eq!(value(spec, "adam_lr"), 0.003);
         peak(spec)

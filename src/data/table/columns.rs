@@ -19,6 +19,8 @@ pub struct LabelColumn(pub String);
 pub enum Label {
     None,
     Column(usize),
+    /// A column of words with no known name. They are labels if they repeat, and notes otherwise.
+    Words(usize),
     /// A column for each class, with the label that it stands for.
     OneHot(Vec<(usize, u8)>),
     /// One of these two is the label and the other a pixel; the values will tell.
@@ -72,11 +74,23 @@ impl ColumnLayout {
             && pixels.iter().filter_map(|&column| place_in_image(&names[column])).count() + 1
                 == pixels.len();
         let is_square = square_side(pixels.len()).is_some();
+        let is_word = |column: &usize| {
+            row.get(*column).is_some_and(|cell| cell.number.is_none() && !cell.text.is_empty())
+        };
+        let mut ends = [pixels.first().copied(), pixels.last().copied()].into_iter().flatten();
+        let words = if has_only_a_note_more {
+            pixels.iter().copied().find(is_note)
+        } else {
+            ends.find(is_word)
+        };
+        let words =
+            words.filter(|_| reading >= Reading::Third && square_side(pixels.len() - 1).is_some());
         let mut label = match (label, named) {
             // A test table with no labels may come with a training table that needs one named.
             (_, None) if is_square => Label::None,
             (Some(label), _) => Label::Column(label.find(names, &pixels)?),
             (None, Some(column)) => Label::Column(column),
+            _ if words.is_some() => words.map_or(Label::None, Label::Words),
             _ if has_only_a_note_more => Label::None,
             _ if square_side(pixels.len().saturating_sub(1)).is_some() => {
                 Label::FirstOrLast([0; 2])
@@ -85,7 +99,7 @@ impl ColumnLayout {
             _ => one_hot_columns(names, row, &pixels).map_or(Label::None, Label::OneHot),
         };
         pixels.retain(|&column| match &label {
-            Label::Column(own) => column != *own,
+            Label::Column(own) | Label::Words(own) => column != *own,
             Label::OneHot(marks) => marks.iter().all(|&(own, _)| column != own),
             _ => true,
         });

@@ -1,16 +1,18 @@
 //! CSV tables with one image a row, as people and spreadsheets save them.
 
 mod columns;
+mod labels;
 mod rows;
 
 pub use columns::LabelColumn;
 
 use super::array::{NOT_ONE_HOT, one_hot};
 use super::input::{Input, explain};
-use super::pixels::{Pixels, as_byte, past_the_limit};
-use super::{Contents, EmptyRow, Images, MAX_IMAGES, MAX_PIXELS, Reading};
+use super::pixels::{Pixels, past_the_limit};
+use super::{Contents, EmptyRow, Images, MAX_IMAGES, MAX_PIXELS, Preparation, Reading};
 use crate::error::{At, Error, Result};
 use columns::{ColumnLayout, Label, RowFault, is_header, is_renamed_image, label_is_first};
+use labels::Labels;
 use rows::Rows;
 use std::io::Read;
 use std::path::Path;
@@ -97,8 +99,11 @@ fn with_cell<T>(
     column: usize,
     take: impl FnOnce(f64) -> Result<T, String>,
 ) -> Result<T, String> {
-    let taken = rows.number(column).and_then(take);
-    taken.map_err(|cause| format!("row {}, column {}: {cause}", rows.line(), column + 1))
+    rows.number(column).and_then(take).map_err(|cause| at_cell(rows, column, &cause))
+}
+
+fn at_cell(rows: &Rows, column: usize, cause: &str) -> String {
+    format!("row {}, column {}: {cause}", rows.line(), column + 1)
 }
 
 fn parse(
@@ -111,6 +116,7 @@ fn parse(
     let layout = ColumnLayout::of(&names, &rows.cells(), label, reading)?;
 
     let (mut pixels, mut labels, mut empty_rows) = (Pixels::default(), Vec::new(), Vec::new());
+    let (mut own_column, mut unusual) = (Labels::default(), None);
     // The first and last columns, while it is open which of them is the label.
     let mut ends = [Vec::new(), Vec::new()];
     for count in 1.. {
@@ -124,10 +130,13 @@ fn parse(
         }
         match &layout.label {
             Label::None => {}
-            &Label::Column(column) => labels.push(with_cell(&rows, column, |label| {
-                as_byte(label)
-                    .ok_or_else(|| format!("label {label} is not a whole number from 0 to 255"))
-            })?),
+            &Label::Column(column) | &Label::Words(column) => {
+                own_column.push(
+                    rows.number(column),
+                    || rows.text(column),
+                    |cause| at_cell(&rows, column, &cause),
+                )?;
+            }
             Label::OneHot(columns) => {
                 let marks =
                     columns.iter().map(|&(column, _)| rows.number(column).unwrap_or(f64::NAN));
@@ -141,6 +150,12 @@ fn parse(
                 }
                 pixels.push(0.0)?;
             }
+        }
+        if let Some(index) = pixels.first_unusual().filter(|_| unusual.is_none()) {
+            unusual = layout
+                .pixels
+                .get(index % (layout.side * layout.side))
+                .map(|&own| at_cell(&rows, own, ""));
         }
         if !rows.advance()? {
             break;
@@ -163,10 +178,14 @@ fn parse(
                 .map_err(|cause| format!("image {image}: {cause}"))?;
         }
     }
-    let mut pixels = pixels.finish()?;
+    let (mut pixels, scale) =
+        pixels.finish().map_err(|cause| unusual.unwrap_or_default() + &cause)?;
+    let (own_labels, names) = own_column.finish(matches!(layout.label, Label::Words(_)))?;
+    labels.extend(own_labels);
     if label_was_last {
         pixels.chunks_exact_mut(area).for_each(|image| image.rotate_right(1));
     }
     let images = Images { size: [layout.side; 2], pixels, labels };
-    Ok(Contents { empty_rows, notes, ..images.into() })
+    let preparation = Preparation { scale, is_resized: false };
+    Ok(Contents { images, names, empty_rows, notes, preparation })
 }

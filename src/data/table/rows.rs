@@ -43,6 +43,18 @@ impl<'a> Rows<'a> {
                 .filter(|cell| !cell.trim_ascii().is_empty())
                 .count()
         };
+        let has_many = |cell: &[u8]| {
+            let words = cell
+                .split(|byte| b" []\"".contains(byte))
+                .filter_map(|word| str::from_utf8(word).ok());
+            words.filter(|word| word.parse::<f64>().is_ok()).count() >= MIN_CELLS * MIN_CELLS
+        };
+        let cells_of = || longest.split(|byte| SEPARATORS[..3].contains(byte));
+        if cells_of().count() > 1 && cells_of().any(has_many) {
+            return Err(
+                "one of its cells holds many numbers; give each pixel a column of its own".into()
+            );
+        }
         let separator = SEPARATORS.into_iter().find(|&separator| cells(separator) >= MIN_CELLS);
         let Some(separator) = separator.filter(|_| !start.contains(&0)) else {
             return Err("it is not a table of images, an IDX file or a NumPy archive".into());
@@ -110,7 +122,7 @@ impl<'a> Rows<'a> {
         (0..self.width).map(cell).collect()
     }
 
-    fn text(&self, column: usize) -> String {
+    pub fn text(&self, column: usize) -> String {
         String::from_utf8_lossy(&self.record[column]).trim().trim_matches('"').to_owned()
     }
 

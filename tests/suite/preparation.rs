@@ -1,4 +1,4 @@
-//! Input is brought to the form of a model's own training images, or refused if it is nothing like them.
+//! Input is prepared as a model's training files were, and changed only for a plain cause.
 
 use crate::random::{Random, Stream};
 use crate::support::{MNIST, Scratch, csv, mnist, rows, shaded, sideways};
@@ -81,23 +81,11 @@ fn on_paper(digit: image::GrayImage) -> image::GrayImage {
 }
 
 #[test]
-fn mnists_form_is_measured_as_it_is_defined_and_its_test_images_fit() {
+fn mnists_form_is_measured_as_it_is_defined() {
     let profile = MNIST.profile();
     let (form, wanted) = (profile.form.unwrap(), Form::MNIST);
     assert_eq!(Form { strokes: None, ..form }, Form { strokes: None, ..wanted });
     assert_eq!(form.strokes.unwrap().width, wanted.strokes.unwrap().width);
-    let test = mnist(60_000..70_000);
-    for count in [20, 300, 60_000] {
-        let profile = Profile::of(&MNIST.images, count);
-        assert!(
-            test.pixels.chunks(784).all(|image| profile.misfit(image, test.size).is_none()),
-            "{count}"
-        );
-        for class in 0..10 {
-            let own = test.select((0..1000).filter(|&row| test.labels[row] == class));
-            assert_eq!(profile.misfit_of_set(&own), None, "class {class} against {count}");
-        }
-    }
 }
 
 #[test]
@@ -141,13 +129,6 @@ fn a_photo_is_brought_to_the_form_of_the_training_images() {
             train.size
         );
     }
-    let (scratch, test) = (trained_on(&garments(200, 0)), garments(6, 1));
-    let files = pictures(&scratch, &test, |own| {
-        let mut sheet = image::GrayImage::from_pixel(300, 220, [255].into());
-        image::imageops::replace(&mut sheet, &on_paper(own), 110, 20);
-        sheet
-    });
-    assert_eq!(right(&answers(&scratch, &format!("run {files}")), &test), 6);
 }
 
 #[test]
@@ -183,56 +164,169 @@ fn rows_in_other_shades_are_read_as_their_pictures_are() {
 }
 
 #[test]
-fn images_of_another_kind_are_refused_everywhere() {
-    let (digits, test, mut random) =
-        (mnist(0..600), mnist(60_000..60_200), Random::new(0, Stream::Split));
-    let scratch = trained_on(&digits);
-    let others = [
-        (shaded(&test, |_| random.below(256) as u8), true),
-        (scenes(40, 0), true),
-        (garments(40, 0), true),
-        (sideways(&test), true),
-        (shaded(&test, |_| 0), true),
-        // `predict` can bring these to the right form, but a score must be of the pixels as they are.
-        (shaded(&test, |pixel| !pixel), false),
-        (shaded(&test, |pixel| pixel / 16), false),
-        (Images { labels: mnist(0..200).labels, ..test.clone() }, false),
-    ];
-    for (images, is_unreadable) in others {
+fn a_labelled_set_is_scored_as_it_is_with_a_word_if_it_is_inverted_or_sideways() {
+    let (scratch, test) = (trained_on(&mnist(0..600)), mnist(60_000..60_200));
+    for (images, word) in [
+        (sideways(&test), "sideways"),
+        (shaded(&test, |pixel| !pixel), "inverted"),
+        (shaded(&test, |pixel| pixel / 16), ""),
+        (scenes(40, 0), ""),
+        (garments(40, 0), ""),
+    ] {
         scratch.write_idx("other/test", &images);
-        scratch.fails("eval run --data other", 1, "--as-is");
-        scratch.ok("eval run --data other --as-is");
-        scratch.fails(
-            "train --data set --test-data other",
-            1,
-            "do not look like the training images",
-        );
-        let outcome = scratch.run("predict run other");
+        let scored = scratch.ok("eval run --data other --json").json().remove(0);
+        let trained =
+            scratch.ok("train --data set --test-data other --epochs 12 --batch-size 32 --json");
+        assert_eq!(scored["accuracy"], trained.json()[11]["test_accuracy"]);
+        let compared = scratch
+            .ok("compare --data set --test-data other --epochs 1 --seeds 1 --optim sgd")
+            .stdout;
+        for said in [scored["warning"].to_string(), trained.stderr, compared] {
+            assert!(
+                said.contains(word) && said.contains("seem to be") != word.is_empty(),
+                "{word}: {said}"
+            );
+        }
+    }
+    scratch.write_idx("other/test", &shaded(&test, |_| 0));
+    scratch.fails("predict run other", 1, "blank");
+}
+
+/// Saves `images` in a folder for each class, each at the size that `side` gives it.
+fn class_folders(
+    scratch: &Scratch,
+    folder: &str,
+    images: &Images,
+    ending: &str,
+    side: &dyn Fn(usize) -> [u32; 2],
+) -> String {
+    let save = |index: usize| {
+        let (name, [width, height]) =
+            (format!("{folder}/{}/{index}.{ending}", images.labels[index]), side(index));
+        std::fs::create_dir_all(scratch.path(&name).parent().unwrap()).unwrap();
+        resize(&images.picture(index), width, height, FilterType::Triangle)
+            .save(scratch.path(&name))
+            .unwrap();
+        name + " "
+    };
+    (0..images.count()).map(save).collect()
+}
+
+#[test]
+fn one_file_gets_one_answer_from_training_eval_and_predict() {
+    let (digits, test) = (mnist(0..300), mnist(60_000..60_040));
+    let mut random = Random::new(0, Stream::Split);
+    let noisy = shaded(&digits, |pixel| (f64::from(pixel) + 40.0 * random.normal()) as u8);
+    let shifted =
+        Images { pixels: [&test.pixels[3 * 28..], &[0; 3 * 28]].concat(), ..test.clone() };
+    let kinds = [
+        [digits.clone(), test.clone()],
+        [noisy, test.clone()],
+        [digits.clone(), shifted],
+        [&digits, &test].map(|images| shaded(images, |pixel| !pixel)),
+        [&digits, &test].map(|images| shaded(images, |pixel| pixel / 16)),
+        [scenes(100, 0), scenes(40, 1)],
+        [garments(100, 0), garments(40, 1)],
+    ];
+    let same: &dyn Fn(usize) -> [u32; 2] = &|_| [28, 28];
+    let mixed: &dyn Fn(usize) -> [u32; 2] =
+        &|index| [30 + index as u32 * 37 % 50, 30 + index as u32 * 11 % 50];
+    let endings = ["png", "pgm", "bmp", "tiff", "webp"].into_iter().cycle();
+    let cases = kinds
+        .iter()
+        .flat_map(|kind| [[same, same], [mixed, mixed], [same, mixed]].map(|sizes| (kind, sizes)));
+    for (number, (([train, test], [train_size, test_size]), ending)) in
+        cases.zip(endings).enumerate()
+    {
+        let scratch = Scratch::new();
+        class_folders(&scratch, ["set/train", "set"][number % 2], train, ending, train_size);
+        let files = class_folders(&scratch, "set/test", test, ending, test_size);
+        let logged = scratch
+            .ok("train --data set --epochs 3 --batch-size 20 --out run --json")
+            .json()
+            .remove(2);
+        let scored = scratch.ok("eval run --data set/test --json").json().remove(0);
         assert_eq!(
-            (outcome.code == Some(1), outcome.stdout.is_empty()),
-            (is_unreadable, is_unreadable)
+            [&scored["loss"], &scored["accuracy"]],
+            [&logged["test_loss"], &logged["test_accuracy"]],
+            "case {number}"
         );
+
+        let found = answers(&scratch, &format!("run {files}"));
+        let mut confusion = vec![
+            vec![0; scored["labels"].as_array().unwrap().len()];
+            scored["labels"].as_array().unwrap().len()
+        ];
+        for ([answer, _], &label) in found.iter().zip(&test.labels) {
+            confusion[usize::from(label)][answer.as_u64().unwrap() as usize] += 1;
+        }
+        assert_eq!(scored["confusion"], serde_json::json!(confusion), "case {number}");
+        if number % 3 == 0 {
+            scratch.write("rows.csv", bare_rows(test));
+            assert_eq!(answers(&scratch, "run rows.csv"), found, "case {number}");
+        }
     }
-    scratch.fails(
-        "compare --data set --test-data other",
-        1,
-        "do not look like the training images",
-    );
+}
 
-    let mut mixed = mnist(60_000..60_003);
-    mixed.pixels[784..2 * 784].copy_from_slice(&garments(1, 0).pixels);
-    scratch.write("mixed.csv", bare_rows(&mixed));
-    let outcome = scratch.run("predict run mixed.csv --csv");
-    assert_eq!((outcome.code, &*outcome.stdout), (Some(1), "ImageId,Label\n1,7\n3,1\n"));
+#[test]
+fn class_folders_one_level_down_are_not_taken_for_one_class() {
+    let scratch = Scratch::new();
+    class_folders(&scratch, "nested/all", &mnist(0..60), "png", &|_| [28, 28]);
+    class_folders(&scratch, "nested", &mnist(60..61), "png", &|_| [28, 28]);
+    scratch.fails("train --data nested", 1, "nested/all has 10 folders");
+    scratch.ok("train --data nested/all --epochs 1");
+}
 
-    let scratch = trained_on(&scenes(200, 0));
-    for change in [|own| own, on_paper] {
-        scratch.fails(
-            &format!("predict run {}", pictures(&scratch, &mnist(0..1), change)),
-            1,
-            "does not look like",
+/// The rows of `images` as a table, with `label` and `pixel` for their cells.
+fn table(images: &Images, label: impl Fn(u8) -> String, pixel: impl Fn(u8) -> f64) -> String {
+    let row = |(image, own): (&[u8], &u8)| {
+        image.iter().map(|&own| format!("{:.4},", pixel(own))).collect::<String>()
+            + &label(*own)
+            + "\n"
+    };
+    let header = (0..784).map(|at| format!("p{at},")).collect::<String>() + "glyph\n";
+    header + &images.each().zip(&images.labels).map(row).collect::<String>()
+}
+
+#[test]
+fn words_as_labels_and_any_one_scale_give_the_run_of_plain_numbers() {
+    let (scratch, train) = (Scratch::new(), mnist(0..120));
+    let dim = shaded(&mnist(60_000..60_020), |pixel| 20 + pixel / 2);
+    let mut seen = Vec::new();
+    let scales: [fn(u8) -> f64; 4] = [
+        |own| own.into(),
+        |own| (f64::from(own) - 33.0) / 70.0,
+        |own| f64::from(own) - 128.0,
+        |own| f64::from(own) * 257.0,
+    ];
+    for (number, scale) in scales.into_iter().enumerate() {
+        let name = |label: u8| format!("kind {label}");
+        scratch.write("set/train.csv", table(&train, name, scale));
+        // It has no black and no white, so only the training file can show its scale.
+        scratch.write("set/test.csv", table(&dim, name, scale));
+        let logged = scratch
+            .ok(&format!("train --data set --epochs 2 --out {number} --json"))
+            .json()
+            .remove(1);
+        assert_eq!(
+            scratch.ok(&format!("eval {number} --data set/test.csv --json")).json()[0]["loss"],
+            logged["test_loss"]
         );
+        seen.push(scratch.json(&format!("{number}/run.json"))["data_hash"].clone());
     }
+    assert!(seen.iter().all(|hash| *hash == seen[0]), "{seen:?}");
+    assert!(scratch.ok("predict 3 set/test.csv").stdout.contains(": kind "));
+    scratch.write("one.csv", format!("kind,values\n1,{}\n", "0 255 ".repeat(392)));
+    scratch.fails("train --data one.csv", 1, "holds many numbers");
+}
+
+#[test]
+fn the_built_in_images_can_be_written_and_are_then_the_same_set() {
+    let scratch = Scratch::new();
+    scratch.ok("mnist own");
+    scratch.fails("mnist own", 1, "exists");
+    let source = gradrace::data::Source { data: Some(scratch.path("own")), ..Default::default() };
+    assert_eq!(source.load().unwrap().hash(), MNIST.hash());
 }
 
 #[test]
