@@ -18,7 +18,7 @@ def arrays() -> tuple[Any, ...]:
     random = numpy.random.default_rng(0)
     y = random.integers(3, size=800)
     x = random.integers(200, size=(800, 8, 8))
-    x[numpy.arange(800), 2 * y + 1] += 55
+    x[numpy.arange(800), 2 * y + 1] += 56
     x = x.astype("u1")
     return x[:600], y[:600], x[600:], y[600:]
 

@@ -87,6 +87,7 @@ def test_arrays_are_kept_once_and_a_run_resumes_from_another_folder(
     assert weights(resumed) == weights(whole)
 
 
+@pytest.mark.filterwarnings("ignore:.*no effect")
 def test_a_rule_as_text_trains_as_the_built_in_one(small: Job) -> None:
     expected = weights(gradrace.train(**small, optim="sgd:lr=0.125"))
     for rule in [

@@ -127,7 +127,7 @@ fn notes_of(contents: &Contents, path: &Path) -> Vec<String> {
 fn labelled(contents: Contents, path: &Path) -> Result<Contents> {
     if !contents.images.is_labelled() {
         fail!(
-            "{} has no label column, nor an array or file of labels, so it cannot be trained on or scored",
+            "{} has no label column, nor an array or file of labels, so it cannot be trained on or scored; if a column is the label, name it with --label-column",
             path.display()
         );
     }

@@ -316,6 +316,8 @@ fn words_as_labels_and_any_one_scale_give_the_run_of_plain_numbers() {
     }
     assert!(seen.iter().all(|hash| *hash == seen[0]), "{seen:?}");
     assert!(scratch.ok("predict 3 set/test.csv").stdout.contains(": kind "));
+    scratch.write("slip.csv", scratch.text("set/train.csv").replacen("kind 5", "Kind 5.", 1));
+    scratch.fails("train --data slip.csv", 1, "spell them alike");
     scratch.write("one.csv", format!("kind,values\n1,{}\n", "0 255 ".repeat(392)));
     scratch.fails("train --data one.csv", 1, "holds many numbers");
 }

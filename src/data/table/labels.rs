@@ -56,6 +56,18 @@ impl Labels {
                 names.len()
             ));
         }
+        let letters =
+            |word: &String| word.to_lowercase().replace(|own: char| !own.is_alphanumeric(), "");
+        let lone = names
+            .iter()
+            .filter(|name| name.len() > 1 && texts.iter().filter(|text| text == name).count() == 1);
+        for (slip, other) in lone.flat_map(|slip| names.iter().map(move |other| (slip, other))) {
+            if slip != other && letters(slip) == letters(other) {
+                return Err(format!(
+                    "one row has the label {slip:?}, and others {other:?}; spell them alike"
+                ));
+            }
+        }
         Ok((
             texts.iter().map(|text| names.partition_point(|name| name < text) as u8).collect(),
             names,

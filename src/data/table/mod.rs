@@ -182,6 +182,9 @@ fn parse(
         pixels.finish().map_err(|cause| unusual.unwrap_or_default() + &cause)?;
     let (own_labels, names) = own_column.finish(matches!(layout.label, Label::Words(_)))?;
     labels.extend(own_labels);
+    notes.extend(
+        (!names.is_empty()).then(|| format!("its labels are the words {:.200}", names.join(", "))),
+    );
     if label_was_last {
         pixels.chunks_exact_mut(area).for_each(|image| image.rotate_right(1));
     }
