@@ -3,6 +3,8 @@
 import argparse
 import array
 import math
+import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +20,13 @@ from measure import Timing, gradrace, peer, print_table, spawn
 RULES = ["sgd", "adagrad", "rmsprop", "adadelta", "adam", "adamw", "schedulefree", "muon"]
 T = TypeVar("T")
 CPU = ["--backend", "cpu"]
+# Our headings, and the compiler's own.
+STATISTICS = {
+    "registers": "VGPRs",
+    "spills": "Spilled VGPRs",
+    "workgroup bytes": "LDS size",
+    "waves a SIMD": "Subgroups per SIMD",
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,22 @@ CASES = [
 ]
 
 
+def kernel_row(kernel: Any, chip: str) -> list[str]:
+    """Its name, its first tile, its workgroup's size, and what AMD's compiler says of it."""
+    wgsl = kernel["wgsl"]
+    [name] = re.findall(r"if enter\(.*\s+(\w+)\(", wgsl)
+    name = "score" if name == "head" and "f32(launch.batch)" not in wgsl else name
+    role = {"head": "forward"}.get(name, name)
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(array.array("I", kernel["spirv"]).tobytes())
+        words = [sys.executable, str(Path(__file__).with_name("occupancy.py")), file.name, chip]
+        said = subprocess.run(words, capture_output=True, text=True, check=True).stderr
+    figures = dict(re.findall(r"^(.+): (\d+)$", said, re.MULTILINE))
+    [size] = re.findall(r"@workgroup_size\((\d+)", wgsl)
+    tile = kernel["tiles"].get(role, [""])[0]
+    return [name, tile, size, *(figures[own] for own in STATISTICS.values())]
+
+
 class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options, self.deadline = options, time.monotonic() + 60 * options.minutes
@@ -72,8 +97,8 @@ class Bench:
             return None
 
     def loops(self, mode: str, case: Case, until: float) -> list[Any]:
-        numbers = [str(number) for number in vars(case).values()]
-        return spawn([self.options.loops, mode, *numbers, *self.device], until)[2]
+        words = ["benchmark", "--json", mode, "--case", ":".join(map(str, vars(case).values()))]
+        return spawn([self.options.binary, *words, *self.wgpu[2:]], until)[2]
 
     def weights_after(self, words: list[str], until: float) -> "array.array[float]":
         with tempfile.TemporaryDirectory() as folder:
@@ -107,6 +132,17 @@ class Bench:
         print("## The host's cost, with launches that start no workgroups\n")
         header = ["runs", "seeds", "launches", "submissions", "ms an epoch", "ms a run-epoch"]
         print_table(header, rows)
+
+    def compile(self) -> None:
+        rows = []
+        for seeds, rates in ((1, 1), (10, 3), (10, 14), (5, 204)):
+            case = Case("50", seeds, rates, 1)
+            lines = self.within(0.2, f"kernels for {case}", partial(self.loops, "kernels", case))
+            for line in lines or []:
+                if line["chosen"] or (self.options.every_tile and case.runs == 1):
+                    rows.append([f"{case.runs:,}", *kernel_row(line, self.options.chip)])
+        print(f"## The main job's kernels, by AMD's compiler for {self.options.chip}\n")
+        print_table(["runs", "kernel", "tile", "invocations", *STATISTICS], rows)
 
     def tiles(self) -> None:
         print("## Each tile in all of a role's products: ms an epoch\n")
@@ -174,23 +210,24 @@ class Bench:
 
 
 def main() -> None:
-    parts = ["check", "host", "tiles", "race"]
+    parts = ["check", "host", "tiles", "race", "compile"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"default: {' '.join(parts)}")
+    parser.add_argument("parts", nargs="*", help=f"of {' '.join(parts)}; default: all but the last")
     parser.add_argument("--binary", default="gradrace")
-    parser.add_argument("--loops", required=True, help="the program built from gpu_loops.rs")
     parser.add_argument("--device", help="the wgpu adapter")
     parser.add_argument("--peers-on", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--tf32", action="store_true", help="let the peers round products' inputs")
     parser.add_argument("--minutes", type=float, default=9.5, help="the most for all parts")
     parser.add_argument("--case", action="append", help="HIDDEN:SEEDS:RATES:EPOCHS, for the usual")
+    parser.add_argument("--chip", default="navi21", help="what `compile` compiles for")
+    parser.add_argument("--every-tile", action="store_true", help="compile the unchosen tiles too")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")
     fields = [text.split(":") for text in options.case or []]
     options.cases = [Case(hidden, *map(int, rest)) for hidden, *rest in fields] or CASES
     bench = Bench(options)
-    for part in options.parts or parts:
+    for part in options.parts or parts[:-1]:
         getattr(bench, part)()
 
 

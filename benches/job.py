@@ -94,7 +94,7 @@ class Job:
 
 
 def learning_rates(count: int) -> list[float]:
-    """For Adadelta, as gpu_loops.rs has them."""
+    """For Adadelta, as `gradrace benchmark` has them."""
     return [1 - 0.5 * index / count for index in range(count)]
 
 

@@ -4,6 +4,13 @@ use gradrace::report::percent;
 use gradrace::{DeviceError, Error, StoreError};
 use std::process::ExitCode;
 
+/// The ways to a GPU that wgpu does not see.
+pub const NO_GPU: &str = if cfg!(target_os = "linux") {
+    "install libvulkan1 and your GPU's Vulkan driver. In an NVIDIA container, start it with NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics too. In WSL2, install Mesa's dzn driver and set WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER=1. Or use --backend cpu"
+} else {
+    "update your GPU's driver, or use --backend cpu"
+};
+
 fn flag(setting: &str) -> String {
     format!("--{}", setting.replace('_', "-"))
 }
@@ -56,7 +63,7 @@ pub fn message(error: &Error) -> String {
 
 fn for_device(error: &DeviceError) -> &'static str {
     match error {
-        DeviceError::NoAdapter => "install a Vulkan, Metal or DX12 driver, or use --backend cpu",
+        DeviceError::NoAdapter => NO_GPU,
         DeviceError::NoSuchAdapter(_) => "`gradrace devices` lists them",
         DeviceError::NoneAssigned { .. } => {
             "pick one of `gradrace devices` with --device, or use --backend cpu"

@@ -3,7 +3,7 @@
 use super::output::note;
 
 use gradrace::data::{Data, Source};
-use gradrace::device::{self, Arithmetic, Backend, Choice, Hardware};
+use gradrace::device::{Arithmetic, Backend, Hardware};
 use gradrace::train::{Settings, Trainer};
 use gradrace::{Error, Result, store};
 
@@ -58,11 +58,11 @@ impl Compute {
         Arithmetic { backend, reference: self.reference || was_reference }
     }
 
-    /// What the work would be done with. No device is opened.
+    /// What the work would be done with. A device is opened only to time it for `auto`.
     pub fn arithmetic(&self, work: &Work, data: &Data) -> Result<Arithmetic> {
         let backend = match self.fixed(work) {
             Some(backend) => backend,
-            None => device::choose(&work.settings.workload(data, work.runs)?).backend,
+            None => self.fastest(work, data.clone())?.0.hardware.backend,
         };
         Ok(self.on(backend, work))
     }
@@ -79,24 +79,24 @@ impl Compute {
             .num_threads(self.threads.map_or(cores, |threads| cores.min(threads.into())))
             .build();
         pool.map_err(Error::Threads)?.install(|| {
-            let (data, hardware, why) = self.open(work)?;
-            if hardware.backend == Backend::Wgpu {
+            let (trainer, why) = self.open(work)?;
+            if trainer.hardware.backend == Backend::Wgpu {
                 // burn reports some GPU failures by panicking. An error with advice follows this line.
                 std::panic::set_hook(Box::new(|panic| {
+                    let text = panic
+                        .payload_as_str()
+                        .and_then(|text| text.lines().next())
+                        .unwrap_or_default();
                     note!(
-                        "wgpu: {}",
-                        panic
-                            .payload_as_str()
-                            .and_then(|text| text.lines().next())
-                            .unwrap_or_default()
+                        "{text} (at {})",
+                        panic.location().map(ToString::to_string).unwrap_or_default()
                     );
                 }));
             }
-            let reference = self.on(hardware.backend, work).reference;
-            let trainer = Trainer::new(data, hardware, reference)?;
+
             let Hardware { backend, name, .. } = &trainer.hardware;
             let detail = match (backend, trainer.threads(work.settings, work.runs)?) {
-                _ if reference => ", plain tensor operations".into(),
+                _ if trainer.reference => ", plain tensor operations".into(),
                 (Backend::Cpu, 1) => ", 1 thread".into(),
                 (Backend::Cpu, threads) => format!(", {threads} threads"),
                 _ => String::new(),
@@ -105,17 +105,23 @@ impl Compute {
         })
     }
 
-    fn open(&self, work: &Work) -> Result<(Data, Hardware, String)> {
+    fn fastest(&self, work: &Work, data: Data) -> Result<(Trainer, String)> {
+        Trainer::fastest(data, work.settings, work.runs, self.reference)
+    }
+
+    /// The trainer, and for `auto` the end of a line that says why it is that one.
+    fn open(&self, work: &Work) -> Result<(Trainer, String)> {
         if let Some(backend) = self.fixed(work) {
             let (data, hardware) =
                 rayon::join(|| work.load(), || Hardware::open(backend, self.device));
             let hardware = hardware?;
-            return Ok((data?, hardware, String::new()));
+            return Ok((
+                Trainer::new(data?, hardware, self.on(backend, work).reference)?,
+                String::new(),
+            ));
         }
-        let data = work.load()?;
-        let Choice { backend, adapter, why } =
-            device::choose(&work.settings.workload(&data, work.runs)?);
-        Ok((data, Hardware::open(backend, adapter)?, format!(": {why}")))
+        let (trainer, why) = self.fastest(work, work.load()?)?;
+        Ok((trainer, format!(": {why}")))
     }
 
     /// The flags that ask for the same hardware again. `threads` stands in for an absent `--threads`.

@@ -35,9 +35,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     match auto {
         _ if args.json => {}
         Ok(index) => say!(
-            "--backend auto takes device {index} for a large job, and cpu ({cpu}) for a small one"
+            "--backend auto times a long job on device {index} and on cpu ({cpu}), and takes the faster"
         ),
         Err(why) => say!("--backend auto takes cpu ({cpu}): {why}"),
+    }
+    if !args.json
+        && cfg!(feature = "wgpu")
+        && adapters.iter().all(|own| own.kind == AdapterKind::Software)
+    {
+        say!("If this machine has a GPU: {}", super::advice::NO_GPU);
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,6 +1,8 @@
 //! The command line: arguments in, lines and exit status out.
 
 mod advice;
+#[cfg(feature = "wgpu")]
+mod benchmark;
 mod compare;
 mod compute;
 mod devices;
@@ -45,6 +47,9 @@ enum Command {
     Mnist(mnist::Args),
     /// List the GPU adapters, and say what --backend auto takes
     Devices(devices::Args),
+    /// Time the GPU, and print a table to paste into a report
+    #[cfg(feature = "wgpu")]
+    Benchmark(benchmark::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(gradrace completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -69,6 +74,8 @@ pub fn run() -> ExitCode {
         Command::Landscape(args) => landscape::run(args),
         Command::Mnist(args) => mnist::run(args),
         Command::Devices(args) => devices::run(args),
+        #[cfg(feature = "wgpu")]
+        Command::Benchmark(args) => benchmark::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "gradrace", &mut script);

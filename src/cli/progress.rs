@@ -72,7 +72,10 @@ impl ProgressView {
 
 fn outcome(run: &SavedRun, metric: Metric) -> String {
     let result = match (run.record.diverged_at, run.best_on_validation(metric)) {
-        (Some(epoch), _) => format!("diverged in epoch {epoch}"),
+        (Some(epoch), _) => {
+            let place = run.record.divergence.as_ref().map(|own| format!(" ({own})"));
+            format!("diverged in epoch {epoch}{}", place.unwrap_or_default())
+        }
         _ if run.has_failed() => "ended at chance".into(),
         (None, Some(best)) => format!("{} {}", metric.on("validation"), metric.format(best)),
         (None, None) => "done".into(),

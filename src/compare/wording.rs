@@ -60,7 +60,10 @@ pub fn ending(contest: &Contest, metric: Metric, scored_on: &str, varied: Option
     let mut text = match (&tied[..], &behind[..]) {
         ([], []) if ahead.is_empty() => format!("{name} has {score}."),
         _ if contest.baseline.is_some() => {
-            format!("Against {name}, with {score}, {}.", against(contest, ["better", "worse"]))
+            format!(
+                "The baseline {name} has {score}. Against it, {}.",
+                against(contest, ["better", "worse"])
+            )
         }
         (_, []) => {
             let all = [&[&**name], &tied[..]].concat();
@@ -148,7 +151,7 @@ pub fn speed(contest: &Contest, metric: Metric, target: f64) -> String {
         (_, None, _) => format!("None gets to {goal} in most of its runs."),
         (_, _, Some(own)) if contest.place(own).is_some() => {
             format!(
-                "On the way to {goal}, {}. Against it, {}.",
+                "The target is {goal}, and {}. Against it, {}.",
                 takes((0, &own)),
                 against(contest, ["faster", "slower"])
             )

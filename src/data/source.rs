@@ -72,9 +72,12 @@ impl Source {
         let convert = (self.reading >= Reading::Third).then_some(&convert as _);
         let reader = Reader { size: Some(size), convert, training: preparation, ..reader };
         // Pictures of another size could not be prepared until the training images were known.
-        let is_unprepared =
-            test.as_ref().is_some_and(|own| own.preparation.is_resized) && !preparation.is_resized;
-        if self.test_data.is_some() || is_unprepared {
+        if !preparation.is_resized
+            && validation.iter().chain(&test).any(|own| own.preparation.is_resized)
+        {
+            (_, validation, test) = self.own_parts(reader)?;
+        }
+        if self.test_data.is_some() {
             test = Some(labelled(reader.for_scoring(test_path)?.0, test_path)?);
         }
 

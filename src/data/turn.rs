@@ -68,8 +68,9 @@ pub fn plain_difference(
 
 /// A classifier that needs no training: the label of the nearest of `known`, which are labelled.
 pub(super) fn nearest_labels(known: &Images, images: &Images) -> Vec<u8> {
-    let distance =
-        |a: &[u8], b: &[u8]| a.iter().zip(b).map(|(a, b)| u64::from(a.abs_diff(*b))).sum::<u64>();
+    let distance = |a: &[u8], b: &[u8]| {
+        a.iter().zip(b).map(|(a, b)| u32::from(a.abs_diff(*b))).fold(0, u32::wrapping_add)
+    };
     let nearest =
         |image: &[u8]| known.each().zip(&known.labels).min_by_key(|(own, _)| distance(own, image));
     images.each().filter_map(|image| Some(*nearest(image)?.1)).collect()

@@ -28,12 +28,19 @@ pub struct Gpu {
 
 fn find() -> Found {
     FOUND.lock().ok().and_then(|mut found| found.take()).unwrap_or_else(|| {
-        let backends = wgpu::Backends::PRIMARY;
-        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
-            backends,
+        // With a Vulkan loader on a Mac, MoltenVK would come before Metal itself.
+        let usual =
+            if cfg!(target_os = "macos") { wgpu::Backends::METAL } else { wgpu::Backends::PRIMARY };
+        let descriptor = wgpu::InstanceDescriptor {
+            backends: usual,
             ..wgpu::InstanceDescriptor::new_without_display_handle()
-        });
-        let adapters = block_on(instance.enumerate_adapters(backends));
+        }
+        .with_env();
+        let backends = descriptor.backends;
+        let instance = wgpu::Instance::new(descriptor);
+        let mut adapters = block_on(instance.enumerate_adapters(backends));
+        let wanted = std::env::var("WGPU_ADAPTER_NAME").unwrap_or_default().to_lowercase();
+        adapters.retain(|adapter| adapter.get_info().name.to_lowercase().contains(&wanted));
         (instance, adapters)
     })
 }

@@ -2,7 +2,7 @@
 
 mod adapters;
 mod backend;
-mod choice;
+
 mod failure;
 #[cfg(feature = "wgpu")]
 mod gpu;
@@ -10,7 +10,7 @@ mod hardware;
 
 pub use adapters::{Adapter, AdapterKind, preferred};
 pub use backend::{Arithmetic, Backend};
-pub use choice::{Choice, Workload};
+
 pub(crate) use failure::read_failure;
 #[cfg(feature = "wgpu")]
 pub(crate) use gpu::Gpu;
@@ -22,9 +22,4 @@ pub fn adapters() -> Vec<Adapter> {
     return gpu::list();
     #[cfg(not(feature = "wgpu"))]
     Vec::new()
-}
-
-/// The backend that will finish the job first, start-up included. It looks for a GPU only if one could win.
-pub fn choose(workload: &Workload) -> Choice {
-    choice::choose_among(workload, adapters)
 }

@@ -17,6 +17,7 @@ pub struct Layout {
     pub tiles: BTreeMap<ProductRole, Vec<Tile>>,
 }
 
+#[cfg(feature = "wgpu")]
 impl Layout {
     pub fn slab_of(&self, role: ProductRole) -> usize {
         if role == ProductRole::Score { self.score_slab } else { self.slab }

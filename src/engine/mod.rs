@@ -71,13 +71,13 @@ impl Engine {
     }
 
     /// How the GPU's kernels will take a run: as `stored`, if it has begun on them and this device
-    /// can. `None` if the host steps it.
+    /// can. It is one of `planned` runs, of so many `kinds` of rule. `None` if the host steps it.
     pub fn layout(
         &self,
         config: &TrainConfig,
         method: &Method,
         stored: Option<&Layout>,
-        planned: usize,
+        [planned, kinds]: [usize; 2],
     ) -> Option<Layout> {
         #[cfg(feature = "wgpu")]
         if let (Some(gpu), Some(_)) = (&self.gpu, &config.mlp) {
@@ -86,7 +86,7 @@ impl Engine {
             return stored
                 .cloned()
                 .filter(fits)
-                .or_else(|| Some(gpu.layout(config, planned)).filter(fits));
+                .or_else(|| Some(gpu.layout(config, planned, kinds)).filter(fits));
         }
         None
     }

@@ -68,7 +68,10 @@ pub fn titled(problem: &str, title: &str) -> String {
 
 /// Accuracies and the loss by epoch, with a panel for each problem.
 pub fn of_comparison(results: &Results, styles: &SeriesStyles) -> Vec<Figure> {
-    let figure = |name, title: &str, metric: Curve, chart: fn(&str, Vec<Series>) -> Chart| {
+    let figure = |name: &'static str,
+                  title: &str,
+                  metric: Curve,
+                  chart: fn(&str, Vec<Series>) -> Chart| {
         let charts = results.problems().into_iter().map(|problem| {
             let line = |group: &Group| {
                 let line = mean_line(styles, group, metric);
@@ -76,7 +79,15 @@ pub fn of_comparison(results: &Results, styles: &SeriesStyles) -> Vec<Figure> {
                 let is_banded = !styles.is_crowded() && group.role != Role::Default;
                 if is_banded { line } else { Series { band: Vec::new(), ..line } }
             };
-            chart(&titled(problem, title), styles.shown(results, problem).map(line).collect())
+            let mut chart =
+                chart(&titled(problem, title), styles.shown(results, problem).map(line).collect());
+            // What a poor value does is part of the answer, so it stays in the picture.
+            if name.ends_with("accuracy")
+                && results.groups_of(problem).any(|own| own.varied.is_some())
+            {
+                chart.y = axis_for(Metric::Accuracy, settled(&chart.series));
+            }
+            chart
         });
         let mut figure = Figure::of_charts(name, "", charts)?;
         figure.caption += &caption(&figure);
@@ -193,10 +204,15 @@ fn loss_chart(title: &str, series: Vec<Series>) -> Chart {
 }
 
 /// The first sixth of a run climbs from far below, and may leave the picture.
+fn settled(series: &[Series]) -> impl Iterator<Item = f64> + Clone {
+    successful_or_else_failed(series)
+        .into_iter()
+        .flat_map(|line| &line[line.len() / 6..])
+        .map(|point| point[1])
+}
+
 fn accuracy_chart(title: &str, series: Vec<Series>) -> Chart {
-    let settled =
-        successful_or_else_failed(&series).into_iter().flat_map(|line| &line[line.len() / 6..]);
-    by_epoch(title, score_axis(Metric::Accuracy, settled.map(|point| point[1])), series)
+    by_epoch(title, score_axis(Metric::Accuracy, settled(&series)), series)
 }
 
 /// `value`, or the worst that is worth showing beside `best`. Far from 100%, runs differ by more.

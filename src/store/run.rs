@@ -275,14 +275,15 @@ impl CheckpointSink for Run {
         Ok(self.start.take())
     }
 
-    /// The record is written last: what it claims is always on disk.
+    /// The record is written last: what it claims is always on disk. Only the state must be saved
+    /// for training to go on. The rest can be made from it, and may be open in a spreadsheet.
     fn save(&mut self, checkpoint: Checkpoint, status: Status) -> Result<()> {
         let mut record = self.saved.record.after(checkpoint.history.len(), status);
         record.divergence.clone_from(&checkpoint.divergence);
-        self.write_results(&checkpoint)?;
+        let results = self.write_results(&checkpoint);
         state_file(&checkpoint, &record).write(&self.folder.path()?.join(STATE))?;
-        self.folder.write(RECORD, files::json(&record))?;
+        let rest = results.and_then(|()| self.folder.write(RECORD, files::json(&record)));
         (self.saved.record, self.saved.history) = (record, checkpoint.history);
-        Ok(())
+        rest.or_else(|error| if status == Status::Unfinished { Ok(()) } else { Err(error) })
     }
 }

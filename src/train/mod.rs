@@ -12,6 +12,7 @@
 //! [`store::Run`](crate::store::Run) does the same in a folder that it can resume from.
 
 mod checkpoint;
+mod choice;
 mod epochs;
 mod experiment;
 mod init;

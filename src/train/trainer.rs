@@ -6,12 +6,12 @@ use super::experiment::Experiment;
 use super::memory::Budget;
 use super::workers::{on_threads, side_by_side, threads_that_help};
 use crate::data::{Data, Split};
-use crate::device::{self, Arithmetic, Backend, Hardware, Workload};
+use crate::device::{Arithmetic, Backend, Hardware};
 use crate::engine::{Engine, Epoch, Layout, Member, TrainConfig, best_epoch};
 use crate::error::{DeviceError, Error, Result};
 use crate::optim::{Method, Spec};
 use crate::settings::Settings;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -23,7 +23,7 @@ pub struct Trainer {
     pub hardware: Hardware,
     /// Whether it keeps to burn's plain tensor operations.
     pub reference: bool,
-    engine: Engine,
+    pub(super) engine: Engine,
     budget: Budget,
 }
 
@@ -35,23 +35,6 @@ struct Compatible<'a> {
     sinks: Vec<&'a mut dyn CheckpointSink>,
 }
 
-impl Settings {
-    /// The size of this many `runs`, for choosing a backend. Fails as [`resolve`](Self::resolve) does.
-    pub fn workload(&self, data: &Data, runs: usize) -> Result<Workload> {
-        let config = TrainConfig::new(self, data)?;
-        Ok(Workload {
-            multiply_adds: config.architecture.multiply_adds().collect(),
-            weights: config.architecture.weight_count(),
-            batch_size: config.batch_size,
-            counts: config.counts,
-            epochs: config.epochs,
-            runs,
-            threads: rayon::current_num_threads()
-                .min(runs.saturating_mul(threads_that_help(&config))),
-        })
-    }
-}
-
 impl Trainer {
     /// Fails if a GPU cannot take the data.
     pub fn new(data: Data, hardware: Hardware, reference: bool) -> Result<Self> {
@@ -61,9 +44,7 @@ impl Trainer {
 
     /// Loads the settings' data onto whichever backend will finish that many `runs` first.
     pub fn for_runs(settings: &Settings, runs: usize) -> Result<Self> {
-        let data = settings.source.load()?;
-        let choice = device::choose(&settings.workload(&data, runs)?);
-        Self::new(data, Hardware::open(choice.backend, choice.adapter)?, false)
+        Ok(Self::fastest(settings.source.load()?, settings, runs, false)?.0)
     }
 
     /// Loads the settings' data for this `arithmetic`.
@@ -102,7 +83,7 @@ impl Trainer {
     }
 
     /// The threads that each of `runs` side by side gets, of the current pool's.
-    fn threads_for(&self, config: &TrainConfig, runs: usize) -> usize {
+    pub(super) fn threads_for(&self, config: &TrainConfig, runs: usize) -> usize {
         (rayon::current_num_threads() / runs).clamp(1, threads_that_help(config))
     }
 
@@ -134,18 +115,7 @@ impl Trainer {
     ) -> Result<()> {
         for Compatible { config, layout, methods, mut sinks } in self.groups(sinks)? {
             let (config, layout) = (&config, layout.as_ref());
-            let that_fit = |wanted: usize| {
-                let threads = self.threads_for(config, wanted);
-                methods.iter().try_fold(wanted, |most, method| {
-                    self.budget.runs(config, method, threads, most)
-                })
-            };
-            let (workers, most) = match self.hardware.backend {
-                Backend::Wgpu => {
-                    (1, that_fit(self.engine.capacity(config, layout, &methods).min(sinks.len()))?)
-                }
-                _ => (that_fit(rayon::current_num_threads().min(sinks.len()))?, 1),
-            };
+            let (workers, most) = self.at_once(config, layout, &methods, sinks.len())?;
             let size = sinks.len().div_ceil(sinks.len().div_ceil(most));
             let mut cohorts: Vec<_> = sinks.chunks_mut(size).collect();
             // Runs that are left over from full rounds get the threads that would stand idle.
@@ -165,6 +135,28 @@ impl Trainer {
         Ok(())
     }
 
+    /// How many cohorts of this many `runs` of `methods` train side by side, and the most runs in each.
+    pub(super) fn at_once(
+        &self,
+        config: &TrainConfig,
+        layout: Option<&Layout>,
+        methods: &[Method],
+        runs: usize,
+    ) -> Result<(usize, usize)> {
+        let that_fit = |wanted: usize| {
+            let threads = self.threads_for(config, wanted);
+            methods
+                .iter()
+                .try_fold(wanted, |most, method| self.budget.runs(config, method, threads, most))
+        };
+        Ok(match self.hardware.backend {
+            Backend::Wgpu => {
+                (1, that_fit(self.engine.capacity(config, layout, methods).min(runs))?)
+            }
+            _ => (that_fit(rayon::current_num_threads().min(runs))?, 1),
+        })
+    }
+
     fn groups<'a>(&self, sinks: Vec<&'a mut dyn CheckpointSink>) -> Result<Vec<Compatible<'a>>> {
         let mut by_config: Vec<(TrainConfig, Vec<_>)> = Vec::new();
         for sink in sinks {
@@ -177,9 +169,17 @@ impl Trainer {
         }
         let mut groups: Vec<Compatible> = Vec::new();
         for (config, sinks) in by_config {
-            let (first, planned) = (groups.len(), sinks.len());
-            for sink in sinks {
-                let method = sink.settings().optim.method()?;
+            let methods: Vec<Method> = sinks
+                .iter()
+                .map(|sink| sink.settings().optim.method())
+                .collect::<Result<_, _>>()?;
+            let program = |method: &Method| match method {
+                Method::Rule(rule) => Some(rule.formula(config.step(1.0, 1)).program),
+                Method::Burn(_) => None,
+            };
+            let kinds = HashSet::<_>::from_iter(methods.iter().map(program)).len();
+            let (first, planned) = (groups.len(), [sinks.len(), kinds]);
+            for (sink, method) in sinks.into_iter().zip(methods) {
                 let layout = self.engine.layout(&config, &method, sink.layout(), planned);
                 match groups[first..].iter_mut().find(|group| group.layout == layout) {
                     Some(group) => {

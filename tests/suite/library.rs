@@ -144,3 +144,22 @@ fn a_trace_changes_no_result_and_shows_each_step() {
     let values = values(&traced);
     assert!((whole(19, 2) - distance(&values, &vec![0.0; values.len()])).abs() < 1e-5);
 }
+
+#[test]
+fn a_table_that_cannot_be_replaced_does_not_end_the_training() {
+    let scratch = Scratch::with_small_data();
+    let source = gradrace::data::Source { data: Some(scratch.path("small")), ..Default::default() };
+    let (settings, folder) =
+        (Settings { epochs: 4, source, ..Settings::default() }, scratch.path("run"));
+    let trainer = gradrace::train::Trainer::for_runs(&settings, 1).unwrap();
+    let mut run = gradrace::store::Run::create(&folder, &settings, &trainer).unwrap();
+    std::fs::create_dir(folder.join("metrics.csv")).unwrap();
+    // Slow enough for checkpoints on the way.
+    let pause = |_: &_| std::thread::sleep(std::time::Duration::from_millis(600));
+    let error = run.train(&trainer, &Default::default(), pause).unwrap_err();
+    assert!(error.to_string().contains("metrics.csv") && run.saved().history.len() == 4);
+    drop(run);
+    std::fs::remove_dir(folder.join("metrics.csv")).unwrap();
+    assert!(scratch.ok("train --resume run").stderr.contains("4 of 4 epochs are done"));
+    assert_eq!(scratch.table("run/metrics.csv").len(), 4);
+}

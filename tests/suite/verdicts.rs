@@ -94,10 +94,10 @@ fn a_second_rate_follows_a_swept_one_unless_it_is_typed_or_varied() {
 fn muon_is_not_held_back_by_its_second_rate() {
     let found = summary(
         &Scratch::new(),
-        "compare --optim muon --optim adamw --tune lr --seeds 2 --epochs 3 --schedule cosine",
+        "compare --optim muon --optim adamw --tune lr --seeds 5 --epochs 3 --schedule cosine",
     );
     assert!(
-        found["ranking"][0]["name"] == "muon"
+        text(&found, "verdict").starts_with("muon is better")
             && found["ranking"][0]["accuracy"].as_f64() > Some(0.96),
         "{}",
         found["ranking"]

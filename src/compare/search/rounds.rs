@@ -16,6 +16,8 @@ const ROUND: usize = 7;
 const REACH: [f64; 3] = [0.4, 0.3, 0.2];
 /// The best trials, whose weighted mean is the next centre and in the end the winner.
 const BEST: usize = 4;
+/// The best runs, whose spread stands for the search's luck.
+const CONTENDERS: usize = 3;
 /// About how many runs the scan and the sweep take.
 pub const RATE_RUNS: usize = 20;
 
@@ -96,7 +98,7 @@ impl Space {
             return Ok(None);
         }
 
-        let mut best = best(&tried);
+        let best = best(&tried);
         let (mut finalists, mut sweep, mut winner) = (Vec::new(), Vec::new(), None);
         if let Some(centre) = self.centre(&tried) {
             let Some(own) = runner.all(vec![self.spec_at(&centre)?], Length::Full) else {
@@ -115,12 +117,13 @@ impl Space {
         let beats_all =
             |own: &&Tried| [best[0], &finalists[0]].iter().all(|other| own.rank() > other.rank());
         if let Some(better) = self::best(&sweep).first().copied().filter(beats_all) {
-            best.insert(0, better);
-            best.truncate(BEST);
             winner = Some(better.spec.clone());
             finalists.push(better.clone());
         }
 
+        let is_new = |own: &&Tried| tried.iter().all(|other| other.spec != own.spec);
+        let contenders =
+            Vec::from_iter(tried.iter().chain(finalists.iter().filter(is_new)).cloned());
         let space = self.covering(tried.iter().map(|own| &own.spec));
         let listed =
             |own: &[Tried]| {
@@ -143,7 +146,11 @@ impl Space {
             trials,
             finalists: listed(&finalists),
             sweep: listed(&sweep),
-            contenders: best.iter().map(|own| own.spec.clone()).collect(),
+            contenders: self::best(&contenders)
+                .iter()
+                .take(CONTENDERS)
+                .map(|own| own.spec.clone())
+                .collect(),
             space,
             ..Search::after(&self.start, metric, &super::seeds::<1>(first_seed), &runner.outcomes())
         }))

@@ -17,6 +17,8 @@ pub struct Bounds {
     pub submission: usize,
     /// Kernels get a small tile and keep their loops, since a software driver is slow to compile long ones.
     pub brief: bool,
+    /// Kernels check each address, so that a test sees one that is past its buffer.
+    pub checked: bool,
     /// Launches start no workgroups, so that results mean nothing and only the host's cost is left.
     pub idle: bool,
 }
@@ -34,6 +36,7 @@ impl Bounds {
             invocations: 0,
             submission: 0,
             brief: false,
+            checked: false,
             idle: false,
         }
         .for_kind(gpu.adapter.kind)

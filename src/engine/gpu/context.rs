@@ -238,13 +238,14 @@ impl GpuContext {
             label: None,
             source: wgpu::ShaderSource::Wgsl(source.into()),
         };
+        let checks = if self.bounds.checked {
+            wgpu::ShaderRuntimeChecks::checked()
+        } else {
+            wgpu::ShaderRuntimeChecks::unchecked()
+        };
         // SAFETY: the kernels clamp what they read and check what they write, within the buffers of
         // the `Map` that they were filled in from. Their loops end, and they divide by no zero integer.
-        let module = unsafe {
-            self.gpu
-                .device
-                .create_shader_module_trusted(source, wgpu::ShaderRuntimeChecks::unchecked())
-        };
+        let module = unsafe { self.gpu.device.create_shader_module_trusted(source, checks) };
         self.gpu.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
             layout: Some(&self.layout),

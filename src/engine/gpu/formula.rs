@@ -5,6 +5,9 @@ use super::memory::Map;
 use crate::optim::formula::{Binary, NEWTON_SCHULZ_STEPS, Op, Program, Unary};
 use serde::Serialize;
 
+/// What gradient.wgsl calls a gradient that it has just summed. It has loaded the other inputs too.
+const FUSED: &str = "grad";
+
 /// A pass over the parameters, as stage.wgsl reads it.
 #[derive(Default, Serialize)]
 pub struct StagePass {
@@ -27,7 +30,7 @@ struct Read {
 /// A pass for each stage of totals, and last the one that updates the weights and states.
 pub fn update_passes(kind: &RuleKind, map: &Map) -> Vec<StagePass> {
     let (program, totals) = (&kind.program, &kind.totals);
-    let grad = if kind.is_fused { "grad".into() } else { format!("arena[at + {}]", map.gradient) };
+    let grad = if kind.is_fused { FUSED.into() } else { format!("arena[at + {}]", map.gradient) };
     let computing = |wanted: &[usize]| StagePass::computing(wanted, program, totals, &grad, map);
     let stage = |values: Vec<usize>| {
         let operand = |&value: &usize| match program.ops[value - program.inputs] {
@@ -79,6 +82,7 @@ impl StagePass {
         for value in program.needed_for(wanted) {
             let expression = match value.checked_sub(program.inputs).map(|op| program.ops[op]) {
                 None if value == 0 => grad.into(),
+                None if grad == FUSED => format!("loaded[{}]", value - 1),
                 None => format!("arena[at + {}]", (value - 1) * map.slot),
                 Some(Op::Scalar(index)) => format!("scalar({index}u)"),
                 Some(Op::Unary(op, x)) => format!("{}(v{x})", unary(op)),

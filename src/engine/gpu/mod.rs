@@ -81,8 +81,9 @@ impl GpuEngine {
         Ok(Self { data: data.clone(), context: Arc::new(context) })
     }
 
-    /// By a fixed rule, from the shapes, the kind of device and the number of runs `planned`.
-    pub fn layout(&self, config: &TrainConfig, planned: usize) -> Layout {
+    /// By a fixed rule, from the shapes, the kind of device and the runs that are `planned`, of so many
+    /// `kinds` of rule.
+    pub fn layout(&self, config: &TrainConfig, planned: usize, kinds: usize) -> Layout {
         let (bounds, widths) = (self.context.bounds, config.widths());
         let rows_in = |room: usize, widths: &[usize]| {
             (room / widths.iter().map(|&width| 2 * quads(width)).sum::<usize>().max(1))
@@ -101,7 +102,10 @@ impl GpuEngine {
         };
         for role in ROLES {
             let shapes = shapes(role, widths, layout.slab_of(role)).into_iter();
-            let tiles = shapes.map(|shape| tiling::choose(shape, bounds, planned));
+            // Each kind's gradients are a launch of their own, which has to fill the device by itself.
+            let together =
+                if role == ProductRole::Gradient { planned / kinds.max(1) } else { planned };
+            let tiles = shapes.map(|shape| tiling::choose(shape, bounds, together));
             layout.tiles.insert(role, tiles.collect());
         }
         layout

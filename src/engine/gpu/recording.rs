@@ -165,13 +165,16 @@ impl Recorder<'_> {
     fn gradients(&mut self) -> Vec<Call> {
         let (fused, stored) =
             self.kinds.split_at(self.kinds.partition_point(|(kind, _)| kind.is_fused));
-        let fused =
-            fused.iter().map(|(kind, runs)| (update_passes(kind, self.map).pop(), runs.clone()));
-        let stored = stored.first().map(|(_, runs)| (None, runs.start..self.all.end));
+        let update = |kind: &RuleKind| {
+            let formula = update_passes(kind, self.map).pop().map(|pass| pass.formula);
+            json!({ "formula": formula, "loads": Vec::from_iter((0..=kind.states()).map(|slot| slot * self.map.slot)) })
+        };
+        let fused = fused.iter().map(|(kind, runs)| (update(kind), runs.clone()));
+        let keep = json!({ "formula": null, "loads": [self.map.gradient] });
+        let stored = stored.first().map(|(_, runs)| (keep, runs.start..self.all.end));
         let tilings = tilings(ProductRole::Gradient, self.config.widths(), self.layout);
         let mut calls = Vec::new();
-        for (update, runs) in fused.chain(stored) {
-            let more = json!({ "formula": update.map(|pass| pass.formula) });
+        for (more, runs) in fused.chain(stored) {
             calls.push(Call::new(
                 self.kernels.products("gradient", "gradient", &tilings, more),
                 &runs,

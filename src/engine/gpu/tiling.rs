@@ -14,8 +14,8 @@ const MAX_ACROSS: usize = 16;
 
 /// From tall register blocks, which load least for each multiply-add, to sums cut into slices,
 /// which give even one small run enough invocations for a large GPU.
-const STRAIGHT: [Tile; 8] = [
-    Tile::new([8, 2, 16, 1, 4]),
+/// Blocks two quads wide leave room for only 4 to 6 waves a SIMD on AMD, too few to hide a load.
+const STRAIGHT: [Tile; 7] = [
     Tile::new([8, 1, 8, 1, 7]),
     Tile::new([4, 1, 8, 2, 5]),
     Tile::new([4, 1, 4, 4, 7]),
@@ -24,8 +24,7 @@ const STRAIGHT: [Tile; 8] = [
     Tile::new([2, 1, 1, 19, 11]),
     Tile::new([1, 1, 1, 32, 11]),
 ];
-const TRANSPOSED_LEFT: [Tile; 8] = [
-    Tile::new([2, 2, 16, 1, 16]),
+const TRANSPOSED_LEFT: [Tile; 7] = [
     Tile::new([2, 1, 14, 1, 16]),
     Tile::new([1, 1, 14, 1, 32]),
     Tile::new([1, 1, 7, 2, 16]),

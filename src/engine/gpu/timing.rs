@@ -1,15 +1,17 @@
-//! Times the GPU engine's loop alone, for `benches/gpu.py`.
+//! Times the GPU engine's loop alone, for `gradrace benchmark`.
 
 use super::{Bounds, GpuEngine, candidates};
+use super::{kind::RuleKind, launch::Arguments, memory::Map, recording::Recording};
 use crate::data::{Data, Split};
 use crate::device::{AdapterKind, Hardware};
 use crate::engine::layout::ProductRole;
 use crate::engine::{Layout, Member, Report, Snapshot, TrainConfig};
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, refuse};
 use crate::model::Weights;
 use crate::optim::Spec;
 use crate::settings::Settings;
 use serde_json::{Value, json};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
@@ -82,6 +84,40 @@ impl Benchmark {
         )
     }
 
+    /// Gives each kernel as WGSL and as SPIR-V: with the `chosen` tiles, and then with each other one.
+    fn list_kernels(&self, chosen: &Layout, emit: impl Fn(Value)) -> Result<()> {
+        let roles = [ProductRole::Forward, ProductRole::Gradient];
+        let others = roles.into_iter().flat_map(|role| {
+            candidates(role).iter().map(move |&tile| {
+                let mut layout = chosen.clone();
+                layout.tiles.insert(role, vec![tile; chosen.tiles[&role].len()]);
+                layout
+            })
+        });
+        let (config, mut seen) = (&self.config, HashSet::new());
+        for layout in std::iter::once(chosen.clone()).chain(others) {
+            let kinds =
+                RuleKind::among([&self.members[0].method], config, &layout).unwrap_or_default();
+            let (map, shared) =
+                (Map::new(config, &layout, &kinds), Arguments { runs: 1, ..Arguments::default() });
+            let recording = Recording::new(
+                &self.engine.context,
+                config,
+                &layout,
+                &map,
+                &[(&kinds[0], 0..1)],
+                shared,
+            );
+            for wgsl in recording.sources.iter().filter(|own| seen.insert(own.to_string())) {
+                let spirv = spirv(wgsl).map_err(|cause| Error::Failed(cause.to_string()))?;
+                emit(
+                    json!({ "chosen": layout == *chosen, "tiles": layout.tiles, "wgsl": wgsl, "spirv": spirv }),
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// Tries each tile in all of a role's products, with the rule's own choice in the other roles.
     fn try_tiles(&self, chosen: &Layout, emit: impl Fn(Value)) -> Result<()> {
         for role in
@@ -100,8 +136,30 @@ impl Benchmark {
     }
 }
 
+/// As wgpu makes it for a trusted module, with no checks added.
+fn spirv(wgsl: &str) -> Result<Vec<u32>, Box<dyn std::error::Error>> {
+    #[cfg(target_os = "linux")]
+    {
+        use burn::tensor::wgpu::wgpu::naga::{back::spv, front, valid};
+        let module = front::wgsl::parse_str(wgsl)?;
+        let info = valid::Validator::new(valid::ValidationFlags::all(), valid::Capabilities::all())
+            .validate(&module)?;
+        let options = spv::Options {
+            lang_version: (1, 3),
+            force_loop_bounding: false,
+            fake_missing_bindings: true,
+            zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
+            ..Default::default()
+        };
+        Ok(spv::write_vec(&module, &info, &options, None)?)
+    }
+    #[cfg(not(target_os = "linux"))]
+    Err(format!("{} bytes of WGSL become SPIR-V on Linux only", wgsl.len()).into())
+}
+
 /// Times an epoch of Adadelta on `grid[0]` seeds at `grid[1]` rates, and gives `emit` the figures.
-/// The `mode` is `loop`, `host` for the host's cost alone, or `tiles` to try each tile.
+/// The `mode` is `loop`, `host` for the host's cost alone, `tiles` to try each tile, or `kernels` for
+/// the code that a card would get, with no timing.
 ///
 /// # Errors
 /// If the GPU's kernels cannot take these settings.
@@ -122,16 +180,17 @@ pub fn time_gpu(
     }
 
     // The host's cost is that of feeding a large card, whatever device there is.
-    let bounds = |own: Bounds| {
-        if mode == "host" {
-            Bounds { idle: true, ..own.for_kind(AdapterKind::Discrete) }
-        } else {
-            own
-        }
+    let bounds = |own: Bounds| match mode {
+        "host" => Bounds { idle: true, ..own.for_kind(AdapterKind::Discrete) },
+        "kernels" => own.for_kind(AdapterKind::Discrete),
+        _ => own,
     };
     let engine = GpuEngine::within(&data, hardware, bounds)?;
     let job = Benchmark { members: members(&data, &config, grid)?, engine, config };
-    let layout = job.engine.layout(&job.config, job.members.len());
+    let layout = job.engine.layout(&job.config, job.members.len(), 1);
+    if mode == "kernels" {
+        return job.list_kernels(&layout, emit);
+    }
     if mode != "tiles" {
         emit(json!({ "device": hardware.name, "timing": job.time(&layout)? }));
         return Ok(());

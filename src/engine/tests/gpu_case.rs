@@ -112,7 +112,7 @@ impl Case {
     }
 
     pub fn layout(&self, engine: &GpuEngine) -> Layout {
-        engine.layout(&self.config, 1)
+        engine.layout(&self.config, 1, 1)
     }
 
     pub fn train(&self, engine: &GpuEngine, layout: &Layout, members: &[Member]) -> Vec<Outcome> {

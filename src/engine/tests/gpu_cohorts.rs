@@ -196,7 +196,7 @@ fn what_is_past_the_devices_limits_has_no_room() {
     assert_eq!(room(&case.config, &Layout { slab: 0, ..layout.clone() }), 0);
     assert_eq!(room(&case.config, &Layout { tiles: [].into(), ..layout.clone() }), 0);
     let wide = case.with(|own| own.model = "10000".parse().unwrap()).config;
-    assert_eq!(room(&wide, &engine.layout(&wide, 1)), 0);
+    assert_eq!(room(&wide, &engine.layout(&wide, 1, 1)), 0);
 
     let six_shards = GpuEngine::within(&case.data, gpu().unwrap(), |bounds| Bounds {
         shard: 11 * 784,

@@ -3,7 +3,10 @@
 use super::gpu_case::Case;
 use crate::device::AdapterKind;
 use crate::engine::gpu::{Bounds, candidates};
-use crate::engine::{Layout, layout::ProductRole};
+use crate::engine::{
+    Layout,
+    layout::{ProductRole, Tile},
+};
 use crate::model::Activation::{Relu, Sigmoid, Tanh};
 
 const SGD: &str = "sgd:lr=0.5,momentum=0.9";
@@ -27,20 +30,43 @@ fn every_tile_gives_the_same_gradients() {
     // Most tiles take several workgroups and several chunks over this, and all have a ragged edge.
     let case = Case::new(&[139, 50, 10], Tanh, 131);
     let Some(engine) = case.engine(|bounds| bounds) else { return };
-    for index in 0..candidates(ProductRole::Forward).len() {
+    // Stored layouts may have these, which are no longer chosen.
+    let stored = [Tile::new([8, 2, 16, 1, 4]), Tile::new([2, 2, 16, 1, 16])];
+    for index in 0..=candidates(ProductRole::Forward).len() {
         let mut layout = case.layout(&engine);
-        for role in [ProductRole::Forward, ProductRole::Gradient] {
-            layout.tiles.get_mut(&role).unwrap()[0] = candidates(role)[index];
+        for (role, stored) in [ProductRole::Forward, ProductRole::Gradient].into_iter().zip(stored)
+        {
+            layout.tiles.get_mut(&role).unwrap()[0] =
+                candidates(role).get(index).copied().unwrap_or(stored);
         }
         case.assert_equals_plain(&engine, &layout, &case.members(&[SGD]));
     }
 }
 
 #[test]
+fn a_cards_own_tiles_stay_within_their_buffers() {
+    let case = Case::new(&[139, 50, 10], Tanh, 131);
+    let Some(engine) = case.engine(|own| Bounds {
+        checked: true,
+        brief: false,
+        ..own.for_kind(AdapterKind::Discrete)
+    }) else {
+        return;
+    };
+    let layout = engine.layout(&case.config, 1000, 1);
+    case.assert_equals_plain(&engine, &layout, &case.members(&["adam:lr=0.01"]));
+    // With as many kinds as runs, a gradient's launch has one run.
+    let gradient = |planned, kinds| {
+        engine.layout(&case.config, planned, kinds).tiles[&ProductRole::Gradient].clone()
+    };
+    assert!(gradient(1000, 1000) == gradient(1, 1) && gradient(1000, 1) != gradient(1, 1));
+}
+
+#[test]
 fn a_large_gpus_unrolled_kernels_give_the_same_gradients() {
     let case = Case::new(&[5, 66, 19, 3], Relu, 21);
     let Some(engine) = case.engine(|bounds| bounds.for_kind(AdapterKind::Discrete)) else { return };
-    case.assert_equals_plain(&engine, &engine.layout(&case.config, 1000), &case.members(&[SGD]));
+    case.assert_equals_plain(&engine, &engine.layout(&case.config, 1000, 1), &case.members(&[SGD]));
 }
 
 #[test]

@@ -126,3 +126,17 @@ fn nan_spreads_as_in_pytorch() {
     crate::divergence::assert_nan_spreads_as_in_pytorch("--backend wgpu");
     crate::divergence::assert_nan_spreads_as_in_pytorch("--backend wgpu --reference");
 }
+
+#[test]
+fn the_benchmark_gives_a_row_for_each_case() {
+    let Some(_) = gpu() else { return };
+    let scratch = Scratch::new();
+    let printed = scratch.ok("benchmark --device 0 --case none:1:1:1").stdout;
+    let cells = Vec::from_iter(printed.lines().last().unwrap().split('|').map(str::trim));
+    assert!(
+        cells[1..4] == ["none", "1", "1"]
+            && cells[7].trim_end_matches('%').parse::<f64>().unwrap() > 85.0,
+        "{printed}"
+    );
+    scratch.fails("benchmark --case 50:0:1:1", 2, "from 1 to 1000");
+}

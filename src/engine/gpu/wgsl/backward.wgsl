@@ -6,9 +6,11 @@
 {{ product(0, tilings[0], {"buffer": "work", "at": after.delta, "pitch": after.width},
     {"buffer": "arena", "at": after.weight, "pitch": after.width}, "launch.count", after.width) }}
 
-fn finish0(row: u32, quad: u32, sum: vec4f) {
+fn load0(row: u32, quad: u32) -> vec4f { return work[my_work + row * {{ layer.width }} + quad + {{ layer.output }}]; }
+
+fn finish0(row: u32, quad: u32, sum: vec4f, output: vec4f) {
     let at = my_work + row * {{ layer.width }} + quad;
-    work[at + {{ layer.delta }}] = delta_of(sum, work[at + {{ layer.output }}], {{ index }}u, row, quad);
+    work[at + {{ layer.delta }}] = delta_of(sum, output, {{ index }}u, row, quad);
 }
 
 fn backward() { product0(group); }

@@ -55,8 +55,9 @@ fn dropout_key() -> u32 { return table[my_row]; }
 fn scored_epoch() -> u32 { return table[my_row]; }
 fn traced_steps() -> u32 { return table[my_row + 1]; }
 fn scalar(index: u32) -> vec4f { return vec4f(bitcast<f32>(table[my_row + 2 + index])); }
-fn image_at(row: u32) -> u32 { return table[my_order + launch.position + row] & 0xffffff; }
-fn class_at(row: u32) -> u32 { return table[my_order + launch.position + row] >> 24; }
+// An image's number with its class on top. Parting them at once would wait for a prefetch.
+fn image_at(row: u32) -> u32 { return table[my_order + launch.position + row]; }
+fn class_at(row: u32) -> u32 { return image_at(row) >> 24; }
 
 // All runs' results lie together after their work, so that one copy fetches them.
 fn my_results() -> u32 { return launch.runs * {{ map.work }} + run * {{ map.results }}; }

@@ -7,9 +7,10 @@
 {{ product(0, t, layer.input, {"buffer": "arena", "at": weights + layer.weight, "pitch": layer.width},
     "launch.count", layer.input.pitch) }}
 
-fn finish0(row: u32, quad: u32, sum: vec4f) {
-    let biased = sum + arena[my_arena + {{ weights + layer.bias }} + quad];
-    work[my_work + {{ layer.output }} + row * {{ layer.width }} + quad] = output_of(biased, {{ index }}u, row, quad);
+fn load0(row: u32, quad: u32) -> vec4f { return arena[my_arena + {{ weights + layer.bias }} + quad]; }
+
+fn finish0(row: u32, quad: u32, sum: vec4f, bias: vec4f) {
+    work[my_work + {{ layer.output }} + row * {{ layer.width }} + quad] = output_of(sum + bias, {{ index }}u, row, quad);
 }
 
 fn forward() { product0(group); }

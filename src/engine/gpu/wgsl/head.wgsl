@@ -21,8 +21,10 @@ fn logits_at(row: u32, quad: u32) -> u32 { return result_at(row, quad); }
 {% endif %}
 const OUTCOMES = ROWS * {{ t.sum_pitch + (last.width if joined else 0) }};
 
-fn finish0(row: u32, quad: u32, sum: vec4f) {
-    var result = sum + arena[my_arena + {{ weights + layer.bias }} + quad];
+fn load0(row: u32, quad: u32) -> vec4f { return arena[my_arena + {{ weights + layer.bias }} + quad]; }
+
+fn finish0(row: u32, quad: u32, sum: vec4f, bias: vec4f) {
+    var result = sum + bias;
     {% if joined %}
     result = output_of(result, {{ index }}u, row, quad);
     {% if training %}

@@ -11,15 +11,26 @@
 {% set factors = {"gram": [x, x], "square": [a, a], "apply": [x, b] if layer.inputs >= layer.outputs else [b, x]}[entry] %}
 {{ product(id, t, factors[0], factors[1], t.all_rows, t.all_terms) }}
 
-fn finish{{ id }}(row: u32, quad: u32, sum: vec4f) {
+fn load{{ id }}(row: u32, quad: u32) -> vec4f {
+    let cell = row * {{ t.all_columns }} + quad;
+    {% if entry == "gram" %}
+    return vec4f();
+    {% elif entry == "square" %}
+    return work[my_work + {{ a.at }} + cell];
+    {% else %}
+    return arena[my_arena + {{ map.iterates + layer.weight }} + cell + launch.turn * {{ map.slot }}];
+    {% endif %}
+}
+
+fn finish{{ id }}(row: u32, quad: u32, sum: vec4f, loaded: vec4f) {
     let cell = row * {{ t.all_columns }} + quad;
     {% if entry == "gram" %}
     work[my_work + {{ a.at }} + cell] = sum;
     {% elif entry == "square" %}
-    work[my_work + {{ b.at }} + cell] = {{ coefficients[1] }} * work[my_work + {{ a.at }} + cell] + {{ coefficients[2] }} * sum;
+    work[my_work + {{ b.at }} + cell] = {{ coefficients[1] }} * loaded + {{ coefficients[2] }} * sum;
     {% else %}
     let at = my_arena + {{ map.iterates + layer.weight }} + cell;
-    arena[at + (1 - launch.turn) * {{ map.slot }}] = {{ coefficients[0] }} * arena[at + launch.turn * {{ map.slot }}] + sum;
+    arena[at + (1 - launch.turn) * {{ map.slot }}] = {{ coefficients[0] }} * loaded + sum;
     {% endif %}
 }
 {% endfor %}

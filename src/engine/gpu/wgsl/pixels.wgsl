@@ -4,7 +4,8 @@
 @group(0) @binding({{ 4 + shard }}) var<storage, read> shard{{ shard }}: array<u32>;
 {% endfor %}
 
-fn pixel_word(image: u32, quad: u32) -> u32 {
+fn pixel_word(with_class: u32, quad: u32) -> u32 {
+    let image = with_class & 0xffffff;
     {% for shard in range(1, pixels.shards) | reverse %}
     if image >= {{ shard * pixels.images }} {
         return shard{{ shard }}[(image - {{ shard * pixels.images }}) * {{ pixels.pitch }} + quad];

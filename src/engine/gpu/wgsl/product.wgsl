@@ -30,7 +30,8 @@ fn add_outer(sums: mat4x4f, left: vec4f, right: vec4f) -> mat4x4f {
 {%- else %}{{ matrix.buffer }}[{{ line }} + {{ quad }}]{% endif %}
 {%- endmacro %}
 
-{#- Defines `product{id}(tile)`, which gives each quad of that tile to `finish{id}(row, quad, sum)`.
+{#- Defines `product{id}(tile)`, which gives each quad of that tile to `finish{id}(row, quad, sum, loaded)`,
+    with what `load{id}(row, quad)` has read for it.
     A matrix is a `buffer`, where it is `at`, and its `pitch`. `rows` and `terms` may be fewer than the
     tiling's. With `ones`, the left factor's last row is that of a bias. -#}
 {% macro product(id, t, left, right, rows, terms, ones=false) %}
@@ -179,20 +180,29 @@ fn product{{ id }}(tile: u32) {
     // From here on a row is one of floats, whatever the form.
     {% set tall = 4 if outer else 1 %}
     if unit < {{ t.across * t.down * t.slices }} {
-        {% for row in range(t.height) %}{% for part in range(tall) %}{% for quad in range(t.quads) %}
+        {#- A load cannot pass a store, so each batch of results makes all its loads first. #}
+        {% set batch = tall if outer else t.height %}
+        {% for first in range(0, tall * t.height, batch) %}{% for quad in range(t.quads) %}
         {
-            let row = {{ tall }} * (block + {{ row * t.down }}) + {{ part }};
             let quad = column + {{ quad * t.across }};
-            let sum = sum{{ row }}_{{ quad }}{{ "[" ~ part ~ "]" if outer }};
+            {% for i in range(first, first + batch) %}
+            let row{{ i }} = {{ tall }} * (block + {{ i // tall * t.down }}) + {{ i % tall }};
+            {% if t.slices == 1 %}
+            let loaded{{ i }} = load{{ id }}(min({{ tall }} * top + row{{ i }}, {{ tall }} * rows - {{ 4 if ones else 1 }}), min(side + quad, {{ t.all_columns - 1 }}u));
+            {% endif %}
+            {% endfor %}
+            {% for i in range(first, first + batch) %}
+            {% set sum = "sum" ~ (i // tall) ~ "_" ~ quad ~ ("[" ~ (i % tall) ~ "]" if outer else "") %}
             {% if t.slices > 1 %}
-            staged[(slice * {{ tall * t.rows }} + row) * {{ t.sum_pitch }} + quad] = sum;
+            staged[(slice * {{ tall * t.rows }} + row{{ i }}) * {{ t.sum_pitch }} + quad] = {{ sum }};
             {% else %}
-            if {{ tall }} * top + row < {{ tall }} * rows && side + quad < {{ t.all_columns }} {
-                finish{{ id }}({{ tall }} * top + row, side + quad, sum);
+            if {{ tall }} * top + row{{ i }} < {{ tall }} * rows && side + quad < {{ t.all_columns }} {
+                finish{{ id }}({{ tall }} * top + row{{ i }}, side + quad, {{ sum }}, loaded{{ i }});
             }
             {% endif %}
+            {% endfor %}
         }
-        {% endfor %}{% endfor %}{% endfor %}
+        {% endfor %}{% endfor %}
     }
     {% if t.slices > 1 %}
     workgroupBarrier();
@@ -204,7 +214,8 @@ fn product{{ id }}(tile: u32) {
             sum += staged[(other * {{ tall * t.rows }} + row) * {{ t.sum_pitch }} + quad];
         }
         if {{ tall }} * top + row < {{ tall }} * rows && side + quad < {{ t.all_columns }} {
-            finish{{ id }}({{ tall }} * top + row, side + quad, sum);
+            let loaded = load{{ id }}(min({{ tall }} * top + row, {{ tall }} * rows - {{ 4 if ones else 1 }}), side + quad);
+            finish{{ id }}({{ tall }} * top + row, side + quad, sum, loaded);
         }
     }
     {% endif %}
