@@ -49,7 +49,12 @@ impl<'a> Rows<'a> {
                 .filter_map(|word| str::from_utf8(word).ok());
             words.filter(|word| word.parse::<f64>().is_ok()).count() >= MIN_CELLS * MIN_CELLS
         };
-        let cells_of = || longest.split(|byte| SEPARATORS[..3].contains(byte));
+        let cells_of = || {
+            longest
+                .trim_ascii()
+                .split(|byte| SEPARATORS[..3].contains(byte))
+                .filter(|cell| !cell.is_empty())
+        };
         if cells_of().count() > 1 && cells_of().any(has_many) {
             return Err(
                 "one of its cells holds many numbers; give each pixel a column of its own".into()

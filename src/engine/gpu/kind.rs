@@ -70,8 +70,12 @@ impl RuleKind {
         self.traced.inputs - 2
     }
 
+    pub fn orthogonals(&self) -> usize {
+        self.traced.ops.iter().filter(|op| matches!(op, Op::Orthogonal(_))).count()
+    }
+
     pub fn is_orthogonal(&self) -> bool {
-        self.traced.ops.iter().any(|op| matches!(op, Op::Orthogonal(_)))
+        self.orthogonals() > 0
     }
 
     /// The most scalars that its kernels read.

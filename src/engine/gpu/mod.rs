@@ -119,6 +119,8 @@ impl GpuEngine {
             |method: &Method| matches!(method, Method::Rule(rule) if kind::is_steady(rule, config));
         let kinds =
             RuleKind::among(methods, config, layout).filter(|_| methods.iter().all(is_steady));
+        // A run has one place for Newton-Schulz to work in.
+        let kinds = kinds.filter(|kinds| kinds.iter().all(|kind| kind.orthogonals() <= 1));
         kinds.map_or(0, |kinds| self.room(config, layout, &kinds))
     }
 
