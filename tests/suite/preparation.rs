@@ -350,3 +350,12 @@ fn a_test_set_that_is_largely_the_training_set_is_refused() {
     assert!(!train(199..300).stderr.contains("are training images"));
     scratch.fails("compare --test-data train.csv", 1, "200 of the 200 test images");
 }
+
+#[test]
+fn a_column_of_notes_with_gaps_is_passed_over() {
+    let scratch = Scratch::new();
+    let path =
+        scratch.write("notes.csv", "note,p1,p2,p3,p4\nseen,0,9,9,0\n,9,0,0,9\n300,0,0,9,9\n");
+    let images = gradrace::data::Reader::default().for_predicting(&path).unwrap().images;
+    assert!(images.pixels == [0, 9, 9, 0, 9, 0, 0, 9, 0, 0, 9, 9] && !images.is_labelled());
+}

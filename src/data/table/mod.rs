@@ -117,6 +117,9 @@ fn parse(
 
     let (mut pixels, mut labels, mut empty_rows) = (Pixels::default(), Vec::new(), Vec::new());
     let (mut own_column, mut unusual) = (Labels::default(), None);
+    // Under a header, a column of words with a gap or an odd number in it is one of notes.
+    let may_be_notes = matches!(layout.label, Label::Words(_));
+    let mut is_notes = false;
     // The first and last columns, while it is open which of them is the label.
     let mut ends = [Vec::new(), Vec::new()];
     for count in 1.. {
@@ -131,11 +134,16 @@ fn parse(
         match &layout.label {
             Label::None => {}
             &Label::Column(column) | &Label::Words(column) => {
-                own_column.push(
+                let pushed = own_column.push(
                     rows.number(column),
                     || rows.text(column),
                     |cause| at_cell(&rows, column, &cause),
-                )?;
+                );
+                if may_be_notes && !names.is_empty() {
+                    is_notes |= pushed.is_err();
+                } else {
+                    pushed?;
+                }
             }
             Label::OneHot(columns) => {
                 let marks =
@@ -180,7 +188,8 @@ fn parse(
     }
     let (mut pixels, scale) =
         pixels.finish().map_err(|cause| unusual.unwrap_or_default() + &cause)?;
-    let (own_labels, names) = own_column.finish(matches!(layout.label, Label::Words(_)))?;
+    let (own_labels, names) =
+        if is_notes { Default::default() } else { own_column.finish(may_be_notes)? };
     labels.extend(own_labels);
     notes.extend(
         (!names.is_empty()).then(|| format!("its labels are the words {:.200}", names.join(", "))),
