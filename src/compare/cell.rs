@@ -3,6 +3,7 @@
 use super::results::{Group, Role};
 use super::row::Row;
 use super::scoring::Scoring;
+use super::statistics::first_best;
 use super::vary::Vary;
 use crate::optim::Spec;
 use crate::train::Metric;
@@ -70,8 +71,7 @@ impl std::ops::Deref for Cell {
 
 /// The place of the best of `cells` on validation, or of equals the first.
 pub(super) fn best<'a>(cells: impl Iterator<Item = &'a Cell>, metric: Metric) -> Option<usize> {
-    let merits = cells.map(|cell| cell.merit(metric)).enumerate();
-    merits.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(place, _)| place)
+    first_best(cells.map(|cell| cell.merit(metric)))
 }
 
 /// One optimizer's `cells`, whose runs are `groups`, as rivals: a problem for each axis, with the

@@ -6,17 +6,22 @@ use super::verdict::{Pair, Scores};
 /// Up to this many optimizers, their pairs are few enough to be tested alone.
 const FEW: usize = 3;
 
-/// For each of `rivals`, the p-value at which it leaves the set. `pairs` are all of theirs, in the
-/// order of [`Pair::all`].
+/// For each of `rivals`, the p-value at which it leaves the set. `pairs` are all of theirs, and
+/// `places` has the two rivals of each.
 ///
 /// The one with the strongest evidence against it leaves, and the rest are tested again. Evidence is
 /// a loss to any one in the set, or to their mean. The latter takes one test an optimizer, and not
 /// one a pair.
-pub fn p_values(rivals: &[Scores], pairs: &[Pair], leader: usize) -> Vec<f64> {
+pub fn p_values(
+    rivals: &[Scores],
+    pairs: &[Pair],
+    places: &[(usize, usize)],
+    leader: usize,
+) -> Vec<f64> {
     let count = rivals.len();
-    let places = (0..count).flat_map(|a| (a + 1..count).map(move |b| (a, b)));
+
     let mut losses = vec![Vec::new(); count];
-    for ((a, b), pair) in places.zip(pairs) {
+    for (&(a, b), pair) in places.iter().zip(pairs) {
         let (winner, loser) = if pair.difference > Some(0.0) { (a, b) } else { (b, a) };
         losses[loser].extend(pair.p.map(|p| (winner, p)));
     }

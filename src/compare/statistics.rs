@@ -82,3 +82,12 @@ pub fn detectable_mean(spread: f64, n: usize, alpha: f64, power: f64) -> Option<
     let shift = critical * (1.0 - 0.25 / freedom) + Normal::standard().inverse_cdf(power) * scatter;
     Some(shift * spread / (n as f64).sqrt())
 }
+
+/// The place of the greatest of `values`, or of equals the first.
+pub fn first_best<T: PartialOrd>(values: impl IntoIterator<Item = T>) -> Option<usize> {
+    let best = values
+        .into_iter()
+        .enumerate()
+        .reduce(|best, next| if next.1 > best.1 { next } else { best });
+    best.map(|(place, _)| place)
+}

@@ -1,7 +1,7 @@
 //! Which differences are more than the noise of seeds.
 
 use super::confidence_set;
-use super::statistics::{Estimate, detectable_mean, holm, median};
+use super::statistics::{Estimate, detectable_mean, first_best, holm, median};
 use crate::train::Metric;
 use serde::Serialize;
 use statrs::statistics::Statistics;
@@ -137,13 +137,9 @@ impl Pair {
         let places = Vec::from_iter((0..count).flat_map(|a| (a + 1..count).map(move |b| (a, b))));
         let mut pairs =
             Vec::from_iter(places.iter().map(|&(a, b)| Self::of(problem, &rivals[a], &rivals[b])));
-        let leader =
-            (1..count).fold(
-                0,
-                |best, next| if rivals[next].mean() > rivals[best].mean() { next } else { best },
-            );
+        let leader = first_best(rivals.iter().map(Scores::mean)).unwrap_or(0);
         let (in_set, by_holm) =
-            (confidence_set::p_values(rivals, &pairs, leader), corrected(&pairs));
+            (confidence_set::p_values(rivals, &pairs, &places, leader), corrected(&pairs));
         for ((pair, (a, b)), by_holm) in pairs.iter_mut().zip(places).zip(by_holm) {
             let (winner, loser) = if pair.difference > Some(0.0) { (a, b) } else { (b, a) };
             let own = if winner == leader { pair.p } else { by_holm };

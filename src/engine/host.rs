@@ -90,9 +90,7 @@ impl HostCohort {
             runs: members.iter().map(run).collect(),
         }
     }
-}
 
-impl HostCohort {
     /// Trains its one member's next epoch as far as the step that is not finite. Gives the traced
     /// steps up to that, and no divergence if it was stopped.
     pub fn replay(

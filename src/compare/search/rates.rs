@@ -2,6 +2,7 @@
 
 use super::space::Space;
 use super::{Length, Runner, Tried};
+use crate::compare::statistics::first_best;
 use crate::error::Result;
 use crate::optim::Spec;
 use crate::train::Metric;
@@ -105,6 +106,5 @@ impl Space {
 
 /// The place of the best, or of equals the first.
 fn best(tried: &[Tried]) -> usize {
-    (1..tried.len())
-        .fold(0, |best, next| if tried[next].rank() > tried[best].rank() { next } else { best })
+    first_best(tried.iter().map(Tried::rank)).unwrap_or(0)
 }

@@ -6,6 +6,7 @@
 use super::halton::Halton;
 use super::space::Space;
 use super::{Length, Runner, Search, Trial, Tried};
+use crate::compare::statistics::first_best;
 use crate::error::Result;
 use crate::optim::Spec;
 use crate::train::Metric;
@@ -53,8 +54,7 @@ impl Space {
         count: usize,
         seed: u64,
     ) -> Result<bool> {
-        let least_bad =
-            tried.iter().reduce(|best, next| if next.rank() > best.rank() { next } else { best });
+        let least_bad = first_best(tried.iter().map(Tried::rank)).map(|place| &tried[place]);
         let start = self.positions(&least_bad.map_or(self.middle()?, |own| own.spec.clone()));
         let (halton, mut done) = (Halton::new(self.sides.len(), seed), 0);
         for share in REACH.into_iter().cycle() {
