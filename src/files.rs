@@ -14,8 +14,18 @@ pub const PARTIAL: &str = "partial";
 
 /// Replaces `path` so that a reader, or a crash, sees the old file or the new one, never a part.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    // A fixed name, so that what a killed process left is reused and never piles up.
-    write_through(&path.with_added_extension(PARTIAL), path, bytes.as_ref())
+    let (parent, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+    let written = || {
+        // A name of its own, since some clusters' locks do not reach from one node to another.
+        let mut partial = tempfile::Builder::new()
+            .prefix(&format!("{}.", name.display()))
+            .suffix(&format!(".{PARTIAL}"))
+            .make_in(parent, |path| File::create_new(path))?;
+        partial.write_all(bytes.as_ref())?;
+        sync(partial.as_file())?;
+        fs::rename(partial.into_temp_path(), path)
+    };
+    written().at(path)
 }
 
 /// Creates `path` where no lock keeps other processes from doing the same. Any one's bytes will do.
@@ -23,25 +33,34 @@ pub fn write_once(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     if path.exists() {
         return Ok(());
     }
-    let (parent, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+    let parent = path.parent().unwrap_or(path);
     fs::create_dir_all(parent).at(parent)?;
-    let (partial, _) = fresh(parent, &name.to_string_lossy(), &format!(".{PARTIAL}"), |path| {
-        File::create_new(path)
-    })?;
-    write_through(&partial, path, bytes.as_ref())
-        .or_else(|error| if path.exists() { Ok(()) } else { Err(error) })
+    write(path, bytes).or_else(|error| if path.exists() { Ok(()) } else { Err(error) })
 }
 
-fn write_through(partial: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
-    let written = File::create(partial).and_then(|mut file| {
-        file.write_all(bytes)?;
-        file.sync_data()?;
-        fs::rename(partial, path)
-    });
-    if written.is_err() {
-        let _ = fs::remove_file(partial);
-    }
-    written.at(path)
+/// Hands the file's contents to the disk.
+pub fn sync(file: &File) -> io::Result<()> {
+    // There the standard library empties the whole drive's cache, which is slow and fails on network shares.
+    #[cfg(target_vendor = "apple")]
+    // SAFETY: the descriptor is open for as long as `file` is borrowed.
+    return match unsafe { libc::fsync(std::os::fd::AsRawFd::as_raw_fd(file)) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    };
+    #[cfg(not(target_vendor = "apple"))]
+    file.sync_data()
+}
+
+/// Whether `path` is a write of one of `names` that was cut short, or is going on.
+pub fn is_partial(path: &Path, names: &[&str]) -> bool {
+    let own = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_of = |name: &&str| own.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'));
+    path.extension() == Some(PARTIAL.as_ref()) && names.iter().any(is_of)
+}
+
+/// All such files in `folder`.
+pub fn partials(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
+    Vec::from_iter(entries(folder).into_iter().flatten().filter(|path| is_partial(path, names)))
 }
 
 /// Indented, for people to read too.

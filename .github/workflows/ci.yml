@@ -19,3 +19,21 @@ jobs:
           path: /tmp/target/release
           key: target-${{ hashFiles('Cargo.lock', 'Cargo.toml') }}
       - run: .ci/run
+
+  other-systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [windows-2025, macos-15]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup default 1.95
+      - uses: actions/cache@v4
+        with:
+          path: target/release
+          key: ${{ matrix.runner }}-${{ hashFiles('Cargo.lock', 'Cargo.toml') }}
+      # Without CI, a test that needs a GPU or a program that is not there is skipped.
+      - run: unset CI; cargo test --release --locked
+        shell: bash

@@ -31,11 +31,13 @@ fn find() -> Found {
         // With a Vulkan loader on a Mac, MoltenVK would come before Metal itself.
         let usual =
             if cfg!(target_os = "macos") { wgpu::Backends::METAL } else { wgpu::Backends::PRIMARY };
-        let descriptor = wgpu::InstanceDescriptor {
+        let mut descriptor = wgpu::InstanceDescriptor {
             backends: usual,
             ..wgpu::InstanceDescriptor::new_without_display_handle()
         }
         .with_env();
+        // Past its budget some drivers page to main memory. A refusal instead gets the cohort halved.
+        descriptor.memory_budget_thresholds.for_resource_creation = Some(95);
         let backends = descriptor.backends;
         let instance = wgpu::Instance::new(descriptor);
         let mut adapters = block_on(instance.enumerate_adapters(backends));

@@ -58,8 +58,7 @@ pub fn write_missing_curves(folder: &Path) -> Result<()> {
     let folders = if Record::is_in(folder) { vec![folder.into()] } else { run_folders(folder)? };
     for folder in folders {
         let is_lost = |name: &str| {
-            let path = folder.join(name);
-            !path.exists() || path.with_added_extension(files::PARTIAL).exists()
+            !folder.join(name).exists() || !files::partials(&folder, &[name]).is_empty()
         };
         if is_lost(CURVES) || folder.join(STEPS).exists() && is_lost(STEPS_PICTURE) {
             write_curves(&SavedRun::read(&folder)?)?;

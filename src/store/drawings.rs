@@ -4,7 +4,7 @@
 use super::format_1;
 use super::names::{MANIFEST, RECORD};
 use crate::error::{At, Result, StoreError};
-use crate::files::{self, PARTIAL};
+use crate::files;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -90,14 +90,14 @@ pub fn draw(folder: &Path, set: &str, drawings: Vec<Drawing>) -> Result<Vec<Dive
     let entries = placed.iter().map(|(name, bytes)| entry(set, name, bytes));
     let new: String =
         entries.filter(|line| !known.contains(&&**line)).map(|line| format!("\n{line}")).collect();
-    ledger.write_all(new.as_bytes()).and_then(|()| ledger.sync_data()).at(&ledger_path)?;
+    ledger.write_all(new.as_bytes()).and_then(|()| files::sync(&ledger)).at(&ledger_path)?;
     for (name, bytes) in &placed {
         files::write(&folder.join(name), bytes)?;
     }
     let drawn_before = known.iter().filter_map(|line| line.splitn(3, ' ').nth(2));
     for name in drawn_before.filter(|name| Path::new(name).file_name() == Some(name.as_ref())) {
         let path = folder.join(name);
-        let _ = fs::remove_file(path.with_added_extension(PARTIAL));
+        files::partials(folder, &[name]).iter().for_each(|partial| _ = fs::remove_file(partial));
         if placed.iter().all(|(placed, _)| placed != name) && is_ours(name) {
             fs::remove_file(&path).at(&path)?;
         }

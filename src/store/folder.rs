@@ -2,7 +2,7 @@
 
 use super::names::{LOCK, LOCKED, MANIFEST, RECORD, RUNS};
 use crate::error::{At, Result, StoreError};
-use crate::files::{self, PARTIAL};
+use crate::files;
 use same_file::Handle;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -29,7 +29,7 @@ impl Folder {
             Err(TryLockError::WouldBlock) => return Ok(None),
             taken => taken.at(path)?,
         }
-        for partial in Self::leftovers(path) {
+        for partial in files::partials(path, &LOCKED) {
             fs::remove_file(&partial).at(&partial)?;
         }
         Ok(Some(Self { path: path.into(), lock: Handle::from_file(file).at(path)? }))
@@ -37,12 +37,6 @@ impl Folder {
 
     pub fn take(path: &Path) -> Result<Self> {
         Ok(Self::try_take(path)?.ok_or_else(|| StoreError::InUse(path.into()))?)
-    }
-
-    /// The files in `path` whose writing was cut short, or is going on.
-    pub fn leftovers(path: &Path) -> impl Iterator<Item = PathBuf> {
-        let partials = LOCKED.into_iter().map(|name| path.join(name).with_added_extension(PARTIAL));
-        partials.filter(|partial| partial.exists())
     }
 
     /// The folder's path, if that still leads to it. A lock holds a folder and not its name, which
@@ -62,10 +56,9 @@ impl Folder {
 
 /// Refuses a `folder` that holds anything but what a start cut short leaves behind.
 pub fn require_vacant(folder: &Path) -> Result<()> {
-    let leftovers = [RECORD, MANIFEST].map(|name| Path::new(name).with_added_extension(PARTIAL));
-    let entries = files::entries(folder)?;
-    let mut names = entries.iter().filter_map(|path| path.file_name());
-    match names.find(|name| *name != LOCK && leftovers.iter().all(|leftover| leftover != name)) {
+    let mut entries = files::entries(folder)?;
+    entries.retain(|path| !files::is_partial(path, &[RECORD, MANIFEST]));
+    match entries.iter().filter_map(|path| path.file_name()).find(|name| *name != LOCK) {
         Some(name) => {
             Err(StoreError::NotEmpty { folder: folder.into(), holds: name.into() }.into())
         }

@@ -101,7 +101,7 @@ impl SavedRun {
         let is_missing = |name: &str| !folder.join(name).exists();
         if !(is_missing(RECORD)
             || is_missing(METRICS)
-            || Folder::leftovers(folder).next().is_some())
+            || !crate::files::partials(folder, &super::names::LOCKED).is_empty())
         {
             return Ok(());
         }

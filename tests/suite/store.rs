@@ -238,7 +238,7 @@ fn what_can_be_rebuilt_is_and_half_written_files_go() {
     scratch.ok(&format!("{COMPARE} --optim adam --seeds 3 --out big"));
     let whole = contents(&scratch, "big");
     let spoil = "cd big; rm summary.json runs/*0/metrics.csv runs/*1/curves.svg runs/*2/run.json
-        touch runs/adam-seed1/curves.svg.partial runs/adam-seed1/state.safetensors.partial report.html.partial";
+        touch runs/adam-seed1/curves.svg.partial runs/adam-seed1/state.safetensors.a1B2c3.partial report.html.x9Y8z7.partial";
     assert_eq!(scratch.shell(spoil).code, Some(0));
     scratch.ok("report big");
     assert!(scratch.path("big/runs/adam-seed1/curves.svg").exists());
