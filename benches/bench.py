@@ -6,6 +6,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
+from layers import layers
 from measure import (
     gradrace,
     hold_to_avx2,
@@ -106,6 +107,7 @@ def main() -> None:
         "main": main_job,
         "compare": comparison,
         "shapes": shapes,
+        "layers": layers,
         "rules": rules,
         "long": long_runs,
     }
@@ -116,6 +118,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--fashion", type=Path, default=FASHION, help="Fashion-MNIST's folder")
     parser.add_argument("--avx2", action="store_true", help="hide AVX-512 from all contenders")
+    parser.add_argument("--no-compile", action="store_true", help="try no torch.compile")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.avx2:

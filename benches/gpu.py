@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from job import learning_rates
+from layers import DIGITS
 from measure import Timing, gradrace, peer, print_table, spawn
 
 RULES = ["sgd", "adagrad", "rmsprop", "adadelta", "adam", "adamw", "schedulefree", "muon"]
@@ -185,6 +186,26 @@ class Bench:
             "the CPU": partial(self.ours, case, CPU),
         }
 
+    def convolution(self) -> None:
+        """The first epoch compiles, so each side's loop is of the later ones."""
+
+        def ours(where: list[str], until: float) -> Timing:
+            words = ["train", *DIGITS.split(), "--epochs", "3", *where]
+            timing = gradrace(self.options.binary, words, f"gradrace {where[1]}", until=until)
+            timing.loop = sum(line["seconds"] for line in timing.lines[1:-1])
+            return timing
+
+        flags = [*DIGITS.split(), "--epochs", "2", "--device", self.options.peers_on]
+        contenders = {
+            "gradrace": partial(ours, self.wgpu),
+            "PyTorch": partial(peer, "torch", [*flags, "--variant", "try compiled"]),
+            "the CPU": partial(ours, CPU),
+        }
+        timings = [self.within(0.15, name, measure) for name, measure in contenders.items()]
+        print("## A convolutional network, on burn's kernels\n")
+        rows = [[t.name, f"{t.loop / 2:.2f}", f"{t.accuracy:.2%}"] for t in timings if t]
+        print_table(["", "s an epoch", "accuracy"], rows)
+
     def race(self) -> None:
         for done, case in enumerate(self.options.cases):
             share = min(0.6, 1.5 / (len(self.options.cases) - done))
@@ -210,7 +231,7 @@ class Bench:
 
 
 def main() -> None:
-    parts = ["check", "host", "tiles", "race", "compile"]
+    parts = ["check", "host", "tiles", "convolution", "race", "compile"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {' '.join(parts)}; default: all but the last")
     parser.add_argument("--binary", default="gradrace")

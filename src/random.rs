@@ -100,3 +100,12 @@ impl Dropout {
         }
     }
 }
+
+/// Numbers from −1 to 1 for the image at place `image` of the batch, in the step with this [`key`](Dropout::key).
+pub fn draws<const N: usize>(key: u32, image: usize) -> [f64; N] {
+    // No layer's mask has this number.
+    let row = mix(mix(!key).wrapping_add(image as u32));
+    std::array::from_fn(|index| {
+        f64::from(mix(row ^ (index as u32).wrapping_mul(0x9e37_79b9)) as i32) / 2f64.powi(31)
+    })
+}

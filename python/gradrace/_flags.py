@@ -14,7 +14,8 @@ def flags(keywords: Mapping[str, Any], inputs: Path) -> list[str]:
     """The words for `keywords`. Arrays and rules among them are written to `inputs`."""
     words = []
     for keyword, given in keywords.items():
-        name = keyword.replace("_", "-")
+        # Where `model` is the file, the flag of that name needs another keyword.
+        name = keyword.removesuffix("_layers").replace("_", "-")
         value = given if name in _DATA else _plain(given)
         if isinstance(value, bool) and name == "shuffle":
             words += [] if value else ["--no-shuffle"]

@@ -4,7 +4,7 @@ use super::candidate::Candidate;
 use super::usage::{Assumptions, CalibrationSet, Orientation, Usage};
 use crate::data::{Normalization, chance_accuracy};
 use crate::error::{At, Error, Result, refuse};
-use crate::model::{Activation, Weights};
+use crate::model::{Layers, Weights};
 use std::path::Path;
 
 /// The numbers of outputs for EMNIST's splits that have letters.
@@ -26,6 +26,10 @@ pub struct Evidence {
 /// How a model is to be used, and why.
 #[derive(Clone, Debug)]
 pub struct Calibration {
+    /// The model's layers before the last.
+    pub layers: Layers,
+    /// The height and width of the images that it takes.
+    pub size: [usize; 2],
     /// The way that was chosen.
     pub usage: Usage,
     /// `None` if no way reads any of the sets. What was not given is then only the default.
@@ -53,7 +57,8 @@ impl Assumptions {
         if let Some(std) = self.std.filter(|std| !(std.is_finite() && *std > 0.0)) {
             refuse!(std: "must be finite and above 0, not {std}");
         }
-        let activation = (weights.parameters.len() > 2).then(Activation::default);
+        let (layers, size) = self.fit(path, weights, sets)?;
+        let activation = (weights.parameters.len() > 2).then(|| layers.usual_activation());
         let default = Usage {
             activation,
             normalization: usual,
@@ -70,7 +75,7 @@ impl Assumptions {
 
         let (mut heard, mut failure) = (Vec::new(), None);
         for set in sets {
-            let candidates = self.candidates(weights, default, set).into_iter();
+            let candidates = self.candidates(weights, &layers, default, set).into_iter();
             let candidates: Vec<Candidate> = candidates
                 .filter_map(|candidate| candidate.map_err(|error| failure = Some(error)).ok())
                 .collect();
@@ -84,18 +89,19 @@ impl Assumptions {
         }
         let Some((_, set, candidates)) = heard.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))
         else {
-            let widths = weights.widths();
             if self.orientation.is_none()
-                && widths[0] == 784
-                && EMNIST_OUTPUTS.contains(&widths[widths.len() - 1])
+                && size == [28; 2]
+                && EMNIST_OUTPUTS.contains(&weights.outputs())
             {
                 open.push("orientation");
             }
-            let calibration = Calibration { usage: self.over(default), evidence: None, open };
+            let calibration =
+                Calibration { layers, size, usage: self.over(default), evidence: None, open };
             return failure.map_or(Ok(calibration), |error| Err(error).at(path));
         };
 
-        self.choose(path, self.over(default), set, &candidates, open)
+        let (usage, evidence) = self.choose(path, self.over(default), set, &candidates, &open)?;
+        Ok(Calibration { layers, size: set.images.size, usage, evidence: Some(evidence), open })
     }
 
     /// `default` is the way that would be taken with no evidence.
@@ -105,8 +111,8 @@ impl Assumptions {
         default: Usage,
         set: &CalibrationSet,
         candidates: &[Candidate],
-        open: Vec<&'static str>,
-    ) -> Result<Calibration> {
+        open: &[&str],
+    ) -> Result<(Usage, Evidence)> {
         let allowed = candidates.iter().filter(|own| self.over(own.usage) == own.usage);
         let (fitting, all) =
             (Candidate::contenders(allowed.clone()), Candidate::contenders(candidates.iter()));
@@ -147,6 +153,6 @@ impl Assumptions {
             .find(|own| own.agrees_with(chosen))
             .unwrap_or(chosen);
         let evidence = Evidence { set: set.clone(), accuracy: chosen.accuracy(), better };
-        Ok(Calibration { usage: chosen.usage, evidence: Some(evidence), open })
+        Ok((chosen.usage, evidence))
     }
 }

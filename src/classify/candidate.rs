@@ -4,7 +4,7 @@ use super::prediction::predict;
 use super::usage::{Assumptions, CalibrationSet, Orientation, Usage};
 use crate::data::{Classes, Images, Normalization, Turn};
 use crate::error::Result;
-use crate::model::{Activation, Weights};
+use crate::model::{Activation, Layers, Weights};
 use std::sync::Arc;
 
 /// What PyTorch's tutorials do to pixels from 0 to 1: MNIST's own standardisation, nothing,
@@ -117,15 +117,16 @@ impl Assumptions {
     pub(super) fn candidates(
         &self,
         weights: &Weights,
+        layers: &Layers,
         default: Usage,
         set: &CalibrationSet,
     ) -> Vec<Result<Candidate>> {
-        let (widths, Images { labels, .. }) = (weights.widths(), &*set.images);
+        let Images { labels, size, .. } = &*set.images;
         let found = Classes::of(labels);
         let classes = [0, found.first].into_iter().filter_map(|first| {
-            Classes::starting_at(self.first_label.unwrap_or(first), widths[widths.len() - 1])
+            Classes::starting_at(self.first_label.unwrap_or(first), weights.outputs())
         });
-        let fits = |classes: &Classes| classes.contains(found) && set.images.area() == widths[0];
+        let fits = |classes: &Classes| classes.contains(found) && weights.fit(layers, *size);
         let Some(classes) = classes.into_iter().find(fits).filter(|_| !labels.is_empty()) else {
             return Vec::new();
         };
@@ -138,7 +139,8 @@ impl Assumptions {
                 .clone()
                 .filter(|_| usage.orientation == Orientation::Sideways)
                 .unwrap_or(set.images.clone());
-            let answers = predict(weights, &usage.description(weights, images.size)?, images)?;
+            let answers =
+                predict(weights, &usage.description(weights, layers, images.size)?, images)?;
             let errors =
                 answers.iter().zip(labels).map(|(answer, &own)| f64::from(answer.label != own));
             let losses = answers.iter().map(|answer| answer.loss.into());

@@ -103,7 +103,7 @@ impl Classifier {
 fn completed(own: Description, assume: &Assumptions, path: &Path) -> Result<Description> {
     if *assume != (Assumptions { orientation: assume.orientation, ..Assumptions::default() }) {
         refuse!(
-            "{} describes itself; only PyTorch's files take an activation, a mean, a deviation, a first label or layers",
+            "{} describes itself; only PyTorch's files take a model, an activation, a mean, a deviation, a first label or layers",
             path.display()
         );
     }
@@ -114,15 +114,14 @@ fn completed(own: Description, assume: &Assumptions, path: &Path) -> Result<Desc
 }
 
 fn described_by(
-    Calibration { usage, evidence, open }: &Calibration,
+    Calibration { layers, size, usage, evidence, open }: &Calibration,
     weights: &Weights,
     path: &Path,
 ) -> Result<Description> {
     if evidence.is_none() && !open.is_empty() {
         return Err(Error::Undescribed { path: path.into(), open: open.clone() });
     }
-    let inputs = weights.widths()[0];
-    let side = inputs.isqrt();
+
     let profile = evidence.as_ref().map(|Evidence { set, .. }| Profile {
         preparation: set.preparation,
         ..Profile::of(&set.images, set.images.count())
@@ -132,12 +131,8 @@ fn described_by(
         (usage.orientation == Orientation::Sideways)
             .then(|| Profile::implied_by(Normalization::MNIST))
     };
-    let size = match evidence {
-        Some(evidence) => evidence.set.images.size,
-        None if side * side == inputs => [side, side],
-        None => [1, inputs],
-    };
-    let bare = usage.description(weights, size).at(path)?;
+
+    let bare = usage.description(weights, layers, *size).at(path)?;
     let names = evidence.as_ref().map(|own| own.set.names.clone());
     Ok(Description {
         names: names.filter(|names| names.len() == bare.classes.count()).unwrap_or_default(),

@@ -3,7 +3,7 @@
 use super::{Assumptions, Calibration, CalibrationSet, Orientation};
 use crate::data::Part;
 use crate::error::Result;
-use crate::model::{Layers, ModelFile};
+use crate::model::ModelFile;
 use crate::settings::Settings;
 use std::path::Path;
 
@@ -21,18 +21,17 @@ impl Settings {
         assume: &Assumptions,
     ) -> Result<(Self, Option<Calibration>)> {
         let ModelFile { weights, description } = ModelFile::read_in_order(path, assume.order())?;
-        let widths = weights.widths();
-        let (model, task) = match &description {
-            Some(own) => (own.layers.clone(), own.task),
-            None => (Layers::dense(&widths[1..widths.len() - 1])?, self.task),
-        };
-        let mut settings = Self { init: Some(path.into()), model, task, ..self.clone() };
+        let mut settings = Self { init: Some(path.into()), ..self.clone() };
         let (activation, normalization, orientation, calibration) = match description {
-            Some(own) => (Some(own.activation), own.normalization, assume.orientation, None),
+            Some(own) => {
+                (settings.model, settings.task) = (own.layers, own.task);
+                (Some(own.activation), own.normalization, assume.orientation, None)
+            }
             None => {
                 let sets = self.calibration_sets()?;
                 let calibration = assume.work_out(path, &weights, sets[0].normalization, &sets)?;
                 let usage = calibration.usage;
+                settings.model = calibration.layers.clone();
                 (usage.activation, usage.normalization, Some(usage.orientation), Some(calibration))
             }
         };

@@ -1,13 +1,16 @@
 //! What a model file may leave unsaid, and the images that can show it.
 
 use crate::data::{Classes, Images, Normalization, Preparation, mnist_sample};
-use crate::error::{Error, Result};
+use crate::error::{At, Error, Result};
 use crate::model::{Activation, Description, Layers, Order, Weights};
 use crate::task::Task;
+use std::path::Path;
 use std::sync::Arc;
 
 /// The most images that a way is tried on.
 const TRIED: usize = 2000;
+/// The largest square image that a model with convolutions is tried on, if it fits no known set.
+const MAX_SIDE: usize = 1024;
 
 /// Which way up a model takes its images.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -25,6 +28,8 @@ crate::text::named_by_serde!(Orientation);
 /// What the caller knows of a model file. The rest is worked out.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Assumptions {
+    /// The layers before the last. A file does not record pooling or padding, so one with convolutions needs this.
+    pub model: Option<Layers>,
     /// What follows each hidden layer.
     pub activation: Option<Activation>,
     /// What was subtracted from pixels from 0 to 1.
@@ -53,12 +58,16 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// Of the dense `weights` used in this way, on images of `size`.
-    pub(super) fn description(&self, weights: &Weights, size: [usize; 2]) -> Result<Description> {
-        let widths = weights.widths();
-        let classes = Classes::starting_at(self.first_label, widths[widths.len() - 1]);
+    /// Of the `weights` of these hidden `layers` used in this way, on images of `size`.
+    pub(super) fn description(
+        &self,
+        weights: &Weights,
+        layers: &Layers,
+        size: [usize; 2],
+    ) -> Result<Description> {
+        let classes = Classes::starting_at(self.first_label, weights.outputs());
         Ok(Description {
-            layers: Layers::dense(&widths[1..widths.len() - 1])?,
+            layers: layers.clone(),
             activation: self.activation.unwrap_or_default(),
             task: Task::Classify,
             normalization: self.normalization,
@@ -124,6 +133,42 @@ impl CalibrationSet {
 impl Assumptions {
     pub(crate) fn order(&self) -> Order<'_> {
         self.layers.as_deref().map_or(Order::Certain, Order::Given)
+    }
+
+    /// The hidden layers of the `weights` from `path`, and a size of image that they take: that of one
+    /// of the `sets` if they can.
+    pub(super) fn fit(
+        &self,
+        path: &Path,
+        weights: &Weights,
+        sets: &[CalibrationSet],
+    ) -> Result<(Layers, [usize; 2])> {
+        let shown = weights.layers().at(path)?;
+        let layers = self.model.as_ref().unwrap_or(&shown);
+        let inputs = weights.parameters[0].shape[1];
+        let others =
+            (1..=MAX_SIDE).chain([inputs.isqrt()]).map(|side| [side; 2]).chain([[1, inputs]]);
+        let mut sizes = sets.iter().map(|set| set.images.size).chain(others);
+        let problem = match (&self.model, sizes.find(|&size| weights.fit(layers, size))) {
+            (None, _) if !shown.is_dense() => {
+                "it has convolutions, and PyTorch does not save their pooling or padding".into()
+            }
+            (_, Some(size)) => return Ok((layers.clone(), size)),
+            _ => format!("the layers {layers} do not fit its weights"),
+        };
+        let flattened = weights.parameters.iter().step_by(2).collect::<Vec<_>>();
+        let flattened = flattened.windows(2).find(|pair| pair[0].shape.len() > pair[1].shape.len());
+        let places = flattened.map(|pair| {
+            format!(
+                ", with {} values from each channel going into the first dense layer",
+                pair[1].shape[1] / pair[0].shape[0]
+            )
+        });
+        let problem = format!(
+            "{problem}. Its shapes show {shown}{}. Add pool2 or `same` where the model has them",
+            places.unwrap_or_default()
+        );
+        Err(Error::Undecided { path: path.into(), problem, name: "model" })
     }
 
     /// The nearest way to `usage` that agrees with what is known.

@@ -28,6 +28,7 @@ pub fn message(error: &Error) -> String {
         Error::Undecided { name: "label_column", .. } => {
             "say which is the label with --label-column first, last, NAME or NUMBER"
         }
+        Error::Undecided { name: "model", .. } => "give the result with --model",
         Error::Undecided { name, .. } => return format!("{error}; say which with {}", flag(name)),
         Error::File { path, cause } if let Some(cause) = cause.downcast_ref() => {
             return format!("{}: {}", path.display(), message(cause));

@@ -8,7 +8,7 @@ use gradrace::classify::{
     Assumptions, Calibration, CalibrationSet, Classifier, Orientation, Strictness,
 };
 use gradrace::data::{Contents, LabelColumn, Reader, Reading};
-use gradrace::model::Activation;
+use gradrace::model::{Activation, Layers};
 use gradrace::report::percent;
 use gradrace::store;
 use gradrace::{At, Error, Result};
@@ -54,6 +54,9 @@ pub struct ModelOptions {
     /// Labelled images like those it was trained on, to work out the rest from [default: MNIST]
     #[arg(long, value_name = "PATH", help_heading = FOR_PYTORCH)]
     trained_on: Option<PathBuf>,
+    /// Its layers before the last, as in conv32x3-pool2-128, if it has convolutions
+    #[arg(long = "model", value_name = "LAYERS", help_heading = FOR_PYTORCH)]
+    model_layers: Option<Layers>,
     /// The activation after each hidden layer
     #[arg(long, value_name = "NAME", value_parser = one_of::<Activation>(&["tanh", "relu", "sigmoid"]), help_heading = FOR_PYTORCH)]
     activation: Option<Activation>,
@@ -121,6 +124,7 @@ impl ModelOptions {
         let (label_column, Self { activation, mean, std, first_label, .. }) =
             (self.label_column.clone().map(LabelColumn), self);
         let typed = Assumptions {
+            model: self.model_layers.clone(),
             activation: *activation,
             mean: *mean,
             std: *std,
@@ -177,7 +181,7 @@ pub fn note_reading(path: &Path, contents: &Contents) {
 }
 
 /// Says what was taken for a file that does not describe itself, and on what grounds.
-pub fn note_calibration(path: &Path, Calibration { usage, evidence, open }: &Calibration) {
+pub fn note_calibration(path: &Path, Calibration { usage, evidence, open, .. }: &Calibration) {
     let (path, taken) = (path.display(), flags(&usage.settings()));
     let Some(evidence) = evidence else {
         if !open.is_empty() {

@@ -13,7 +13,7 @@ use gradrace::{Error, Result};
 pub struct Training {
     /// The learning rate, for a spec that gives none
     #[arg(long, value_name = "X", allow_hyphen_values = true)]
-    lr: Option<f64>,
+    pub lr: Option<f64>,
     #[command(flatten)]
     typed: Typed,
     #[command(flatten)]
@@ -85,9 +85,15 @@ impl Training {
     pub fn over(&self, base: Settings, begun: Option<&Settings>) -> Result<Settings> {
         let mut settings = self.typed.over(base)?;
         settings.source.reading = begun.map(|begun| begun.source.reading).unwrap_or_default();
-        let Settings { activation, mean, std, .. } = self.typed.over(Settings::default())?;
-        let assume =
-            self.arrangement.over(Assumptions { activation, mean, std, ..Assumptions::default() });
+        let Settings { model, activation, mean, std, .. } = self.typed.over(Settings::default())?;
+        let model = Some(model).filter(|layers| !layers.is_dense());
+        let assume = self.arrangement.over(Assumptions {
+            model,
+            activation,
+            mean,
+            std,
+            ..Assumptions::default()
+        });
         match (settings.init.clone(), begun.filter(|begun| begun.init.is_some()).cloned()) {
             (None, _) if assume.layers.is_some() || assume.orientation.is_some() => {
                 Err(Error::Usage(

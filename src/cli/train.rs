@@ -19,6 +19,7 @@ use std::sync::atomic::AtomicBool;
 #[command(after_help = format!("{}
 
 Examples:
+  gradrace train --problem digits
   gradrace train --optim adam:lr=0.003 --hidden 500,300 --activation relu
   gradrace train --optim adam --model conv16x5-pool2-conv32x3-pool2-128 --epochs 2
   gradrace train --resume checkpoints/adadelta-seed0 --epochs 100", Spec::help()))]
@@ -52,7 +53,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let resumed = earlier.as_ref().filter(|_| args.resume.is_some()).map(Record::settings);
     let begun = earlier.as_ref().map(Record::settings);
     let mut settings = args.training.over(resumed.cloned().unwrap_or_default(), begun)?;
-    settings.optim = args.training.rated(args.optim.clone().unwrap_or(settings.optim))?;
+    settings.optim = match (&args.optim, args.training.lr) {
+        (None, Some(lr)) if resumed.is_none() => settings.optim.with_lr(lr)?,
+        (typed, _) => args.training.rated(typed.clone().unwrap_or(settings.optim))?,
+    };
 
     let work = Work {
         settings: &settings,

@@ -1,37 +1,52 @@
-//! The MNIST that is built in.
+//! The MNIST that is built in, as `build.rs` packs it: the training images and then the test images.
 
 use super::Images;
-use flate2::bufread::GzDecoder;
-use std::io::Read;
+use fearless_simd::{Level, dispatch, mask8x16, prelude::*, u8x16};
+use rayon::prelude::*;
+use std::ops::Range;
 
 const SIDE: usize = 28;
+const TRAIN: usize = 60_000;
+const ALL: usize = 70_000;
+/// The bytes of an image's mask.
+const MASK: usize = SIDE * SIDE / 8;
+/// The images that one task unpacks.
+const PIECE: usize = 1000;
 
-const TRAIN: [&[u8]; 2] = [
-    include_bytes!("../../data/train-images-idx3-ubyte.gz"),
-    include_bytes!("../../data/train-labels-idx1-ubyte.gz"),
-];
-const TEST: [&[u8]; 2] = [
-    include_bytes!("../../data/t10k-images-idx3-ubyte.gz"),
-    include_bytes!("../../data/t10k-labels-idx1-ubyte.gz"),
-];
+/// A bit for each pixel, which is set unless that is zero.
+static MASKS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/masks"));
+/// The pixels that are not zero.
+static INK: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/ink"));
+static LABELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/labels"));
 
 /// The first `count` of MNIST's 60,000 training images. Only those are unpacked.
 pub fn mnist_sample(count: usize) -> Images {
-    unpack(TRAIN, count.min(60_000))
+    unpack(0..count.min(TRAIN), 0)
 }
 
 /// MNIST's 10,000 test images.
 pub fn mnist_test() -> Images {
-    unpack(TEST, 10_000)
+    // A vector of zeros follows the last.
+    unpack(TRAIN..ALL, INK.len() - 16 - inked(&MASKS[TRAIN * MASK..]))
 }
 
-fn unpack([images, labels]: [&[u8]; 2], count: usize) -> Images {
-    let body = |file: &[u8], header: usize, len: usize| {
-        let (mut reader, mut bytes) = (GzDecoder::new(file), vec![0; len]);
-        let read = reader.read_exact(&mut [0; 16][..header]);
-        read.and_then(|()| reader.read_exact(&mut bytes)).expect("the embedded files are whole");
-        bytes
-    };
-    let (pixels, labels) = (body(images, 16, count * SIDE * SIDE), body(labels, 8, count));
-    Images { size: [SIDE; 2], pixels, labels }
+fn inked(masks: &[u8]) -> usize {
+    dispatch!(Level::new(), _simd => masks.iter().map(|mask| mask.count_ones()).sum::<u32>())
+        as usize
+}
+
+/// `images`, whose ink starts at `start`.
+fn unpack(images: Range<usize>, start: usize) -> Images {
+    let masks = &MASKS[images.start * MASK..images.end * MASK];
+    let counts: Vec<usize> = masks.par_chunks(PIECE * MASK).map(inked).collect();
+    let mut pixels = vec![0; 8 * masks.len()];
+    pixels.par_chunks_mut(8 * PIECE * MASK).enumerate().for_each(|(piece, pixels)| {
+        let mut ink = &INK[start + counts[..piece].iter().sum::<usize>()..];
+        let masks = masks[piece * PIECE * MASK..].as_chunks().0.iter().map(|&bytes| u16::from_le_bytes(bytes));
+        dispatch!(Level::new(), simd => for (pixels, mask) in pixels.as_chunks_mut::<16>().0.iter_mut().zip(masks) {
+            u8x16::from_slice(simd, &ink[..16]).expand(mask8x16::from_bitmask(simd, mask.into())).store_slice(pixels);
+            ink = &ink[mask.count_ones() as usize..];
+        });
+    });
+    Images { size: [SIDE; 2], pixels, labels: LABELS[images].to_vec() }
 }

@@ -2,6 +2,7 @@
 
 mod archive;
 mod array;
+mod augment;
 
 mod class_folders;
 
@@ -24,6 +25,7 @@ mod split;
 mod table;
 mod turn;
 
+pub(crate) use augment::augment;
 pub use contents::{Contents, EmptyRow, Part, Reading};
 pub use embedded::{mnist_sample, mnist_test};
 pub use form::{Form, Strokes};

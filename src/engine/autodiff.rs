@@ -2,7 +2,7 @@
 //! kernels are tested against it.
 
 use super::gradients::{Gradients, ImageScore, pieces};
-use crate::data::{Data, Images, Normalization};
+use crate::data::{Data, Images, Normalization, augment};
 use crate::device::{Backend, Hardware};
 use crate::error::Result;
 use crate::model::{Masks, Network, read_floats};
@@ -16,11 +16,12 @@ use std::ops::Range;
 /// The floats of a slab's widest layer. On a GPU that is half of WebGPU's smallest binding limit.
 const GPU_SLAB: usize = 16 << 20;
 /// On the CPU it fits a core's cache, and threads take a slab each.
-pub const CPU_SLAB: usize = 1 << 18;
+const CPU_SLAB: usize = 1 << 18;
 
 pub struct AutodiffEngine {
     data: Data,
     task: Task,
+    augment: bool,
     device: Device,
     is_gpu: bool,
     order: Vec<usize>,
@@ -37,11 +38,12 @@ pub fn standardised(images: &Images, normalization: Normalization, device: &Devi
 }
 
 impl AutodiffEngine {
-    pub fn new(data: Data, task: Task, hardware: &Hardware) -> Self {
+    pub fn new(data: Data, task: Task, augment: bool, hardware: &Hardware) -> Self {
         let (device, is_gpu) = (hardware.device.clone(), hardware.backend == Backend::Wgpu);
         Self {
             data,
             task,
+            augment,
             device,
             is_gpu,
             order: Vec::new(),
@@ -57,7 +59,16 @@ impl AutodiffEngine {
         slab: Range<usize>,
         masks: Option<Masks>,
     ) -> [Tensor<2>; 2] {
-        let images = self.data.images.select(self.order[slab].iter().copied());
+        let rows = &self.order[slab];
+        let mut images = self.data.images.select(rows.iter().copied());
+        if let Some(Masks { key, first_image }) = masks.filter(|_| self.augment) {
+            let all = &self.data.images;
+            for ((changed, &row), place) in
+                images.pixels.chunks_mut(all.area()).zip(rows).zip(first_image..)
+            {
+                augment(all.image(row), all.size, key, place, changed);
+            }
+        }
         let device =
             if masks.is_some() { self.device.clone().autodiff() } else { self.device.clone() };
         let logits =

@@ -6,7 +6,7 @@ use crate::model::{Architecture, Mlp};
 use crate::optim::{Progress, Step};
 use crate::random::{Random, Stream};
 use crate::settings::Settings;
-use crate::task::Task;
+
 use std::sync::Arc;
 
 /// Resolved settings, fitted to their data. It derefs to the settings that need no fitting.
@@ -15,16 +15,11 @@ pub struct TrainConfig {
     /// With the default optimizer and seed, since each run has its own.
     pub settings: Settings,
     pub architecture: Arc<Architecture>,
-    /// From [`fast_path`].
+    /// The model as a GPU's cohorts take it. If they cannot, burn's autodiff runs there.
     pub mlp: Option<Mlp>,
     pub normalization: Normalization,
     /// Images to train on, to validate on and to test on.
     pub counts: [usize; 3],
-}
-
-/// The model as the fused CPU kernels and the GPU's cohorts take it. If they cannot, burn's autodiff does.
-pub fn fast_path(architecture: &Architecture, task: Task) -> Option<Mlp> {
-    architecture.as_mlp().filter(|_| task == Task::Classify)
 }
 
 impl TrainConfig {
@@ -35,7 +30,7 @@ impl TrainConfig {
         let counts = data.counts(resolved.val_size.unwrap_or_default());
         let batch_size = resolved.batch_size.min(counts[0]);
         Ok(Self {
-            mlp: fast_path(&architecture, resolved.task),
+            mlp: architecture.as_mlp(resolved.task).filter(|_| !resolved.augment),
             architecture: architecture.into(),
             normalization: resolved.normalization(data),
             counts,

@@ -48,10 +48,13 @@ impl Epoch {
         }
     }
 
-    /// Whether it is better on validation than the `best` so far: in accuracy, or else in loss.
+    /// How good it is on validation: its accuracy, or else its loss negated.
+    pub(super) fn merit(&self) -> Option<f64> {
+        self.val_accuracy.or(self.val_loss.map(|loss| -loss))
+    }
+
     pub(super) fn beats(&self, best: Option<&Self>) -> bool {
-        let merit = |own: &Self| own.val_accuracy.or(own.val_loss.map(|loss| -loss));
-        merit(self) > best.and_then(merit)
+        self.merit() > best.and_then(Self::merit)
     }
 }
 

@@ -25,7 +25,7 @@ pub trait Gradients: Send {
     /// Starts an epoch over the images `order`.
     fn begin(&mut self, order: Vec<usize>);
 
-    /// Scores `batch`, with the dropout masks of `mask_key`, and gives the gradient of its mean
+    /// Scores `batch`, with the dropout masks and any augmentation of `mask_key`, and gives the gradient of its mean
     /// loss for each parameter.
     fn gradients(
         &mut self,

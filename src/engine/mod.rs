@@ -1,8 +1,8 @@
 //! The arithmetic of training. An [`Engine`] is asked for epochs of a [`Cohort`] of runs.
 //!
-//! [`autodiff`] is the general engine, for any model and task on any backend. Where [`fast_path`]
-//! allows, the fused [`cpu`] kernels give the gradients instead, and on wgpu `gpu` trains whole
-//! cohorts in kernels of its own.
+//! [`autodiff`] is the general engine, for any model and task on any backend. On the CPU the
+//! fused [`cpu`] kernels give the gradients instead, and on wgpu `gpu` trains whole cohorts of dense
+//! models in kernels of its own.
 
 mod autodiff;
 mod cohort;
@@ -20,9 +20,10 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-pub use autodiff::{CPU_SLAB, standardised};
+pub use autodiff::standardised;
 pub use cohort::{Cohort, Member, Report, Snapshot};
-pub use config::{TrainConfig, fast_path};
+pub use config::TrainConfig;
+pub use cpu::chunk_rows;
 pub use divergence::Divergence;
 pub use epoch::{Epoch, TracedStep, best_epoch};
 #[cfg(feature = "wgpu")]
@@ -34,9 +35,12 @@ pub use state::OptimizerState;
 use crate::data::Data;
 use crate::device::{Backend, Hardware};
 use crate::error::Result;
-use crate::model::{Mlp, Network};
+use crate::model::Network;
 use crate::optim::Method;
+use crate::settings::Settings;
 use crate::task::Task;
+use cpu::CpuEngine;
+use fearless_simd::Level;
 use gradients::Gradients;
 use host::HostCohort;
 use std::sync::atomic::AtomicBool;
@@ -134,23 +138,21 @@ impl Engine {
 
     fn on_host(&self, config: &TrainConfig, members: &[Member], hardware: &Hardware) -> HostCohort {
         let data = self.data.normalized(config.normalization);
-        let mlp = config.mlp.clone().filter(|_| !self.reference);
-        let gradients = gradients(data, config.task, mlp, hardware);
+        let Settings { task, augment, .. } = config.settings;
+        let gradients: Box<dyn Gradients> = match hardware.backend {
+            Backend::Cpu if !self.reference => {
+                Box::new(CpuEngine::new(data, &config.architecture, task, augment, Level::new()))
+            }
+            _ => Box::new(autodiff::AutodiffEngine::new(data, task, augment, hardware)),
+        };
         HostCohort::new(config, members, gradients, hardware, self.reference)
-    }
-}
-
-fn gradients(data: Data, task: Task, mlp: Option<Mlp>, hardware: &Hardware) -> Box<dyn Gradients> {
-    match mlp.filter(|_| hardware.backend == Backend::Cpu) {
-        Some(mlp) => Box::new(cpu::CpuEngine::new(data, mlp)),
-        None => Box::new(autodiff::AutodiffEngine::new(data, task, hardware)),
     }
 }
 
 /// Scores every image of `data` on the CPU, as training there would.
 pub fn score(network: &Network, task: Task, data: Data) -> Result<Vec<ImageScore>> {
-    let (count, mlp) = (data.images.count(), fast_path(&network.architecture, task));
-    let mut engine = gradients(data, task, mlp, &Hardware::cpu());
+    let count = data.images.count();
+    let mut engine = CpuEngine::new(data, &network.architecture, task, false, Level::new());
     engine.begin((0..count).collect());
     engine.score(network, 0..count);
     Ok(engine.scores()?.into())

@@ -3,6 +3,7 @@
 use super::layer::{Layer, Layers, Shape};
 use super::{Activation, Parameter};
 use crate::error::{Result, refuse};
+use crate::task::Task;
 use std::sync::Arc;
 
 /// Everything about a model but its weights.
@@ -23,6 +24,9 @@ pub struct FittedLayer {
     pub output: Shape,
     /// The size of its weight, or 0 if it has none.
     pub weights: usize,
+    /// For dropout, the number of its mask: that of the layer with weights before it, and in the high
+    /// bits its place among several after that layer.
+    pub mask: usize,
 }
 
 /// A multilayer perceptron: dense layers alone, with one rate of dropout after every hidden layer.
@@ -30,7 +34,7 @@ pub struct FittedLayer {
 pub struct Mlp {
     /// The number of inputs, then each layer's number of outputs.
     pub widths: Vec<usize>,
-    pub activation: Activation,
+    pub task: Task,
     pub dropout: f64,
 }
 
@@ -54,7 +58,7 @@ impl Architecture {
         });
         let all = with_dropout.chain([(Layer::Dense(outputs), hidden.len() + 1)]);
         let (mut input, mut layers) = (Shape { channels: 1, size: Some(size) }, Vec::new());
-        let mut shapes = Vec::new();
+        let (mut shapes, mut repeats) = (Vec::new(), 0);
         for (layer, number) in all.filter(|(layer, _)| *layer != Layer::Dropout(0.0)) {
             let output = match layer.output(input) {
                 Ok(output) => output,
@@ -64,7 +68,13 @@ impl Architecture {
             let weights =
                 shape.as_ref().map_or(0, |own| own.iter().copied().fold(1, usize::saturating_mul));
             shapes.extend(shape);
-            layers.push(FittedLayer { layer, number, input, output, weights });
+            let mask = ((shapes.len() as u32).wrapping_sub(1) ^ (repeats << 16)) as usize;
+            repeats = if weights > 0 {
+                0
+            } else {
+                repeats + u32::from(matches!(layer, Layer::Dropout(_)))
+            };
+            layers.push(FittedLayer { layer, number, input, output, weights, mask });
             input = output;
         }
         Ok(Self { layers, activation, parameters: Parameter::of_layers(shapes) })
@@ -75,8 +85,13 @@ impl Architecture {
         &self.parameters
     }
 
-    /// The same model in the form that the fused kernels take, if it has that form.
-    pub(crate) fn as_mlp(&self) -> Option<Mlp> {
+    /// The layers before the first dense one, and the rest.
+    pub(crate) fn image_and_dense_layers(&self) -> (&[FittedLayer], &[FittedLayer]) {
+        self.layers.split_at(self.layers.partition_point(|own| own.output.size.is_some()))
+    }
+
+    /// The same model in the form that a GPU's cohorts take, if it has that form.
+    pub(crate) fn as_mlp(&self, task: Task) -> Option<Mlp> {
         let dropout = match self.layers.get(1).map(|second| second.layer) {
             Some(Layer::Dropout(rate)) => rate,
             _ => 0.0,
@@ -89,7 +104,7 @@ impl Architecture {
             }
             widths.push(units);
         }
-        Some(Mlp { widths, activation: self.activation, dropout })
+        Some(Mlp { widths, task, dropout })
     }
 
     pub(crate) fn weight_count(&self) -> f64 {

@@ -55,11 +55,9 @@ impl Description {
     fn parse(file: &TensorFile, weights: &Weights) -> Result<Self, String> {
         const MISFIT: &str = "it is damaged (its metadata does not fit its weights)";
         // Formats 1 and 2 have only dense classifiers.
-        let (layers, task) = match (file.metadata.contains_key("model"), &weights.widths()[..]) {
-            (false, [_, hidden @ .., _]) => {
-                (Layers::dense(hidden).or(Err(MISFIT))?, Task::Classify)
-            }
-            _ => (file.get("model")?, file.get("task")?),
+        let (layers, task) = match file.metadata.contains_key("model") {
+            false => (weights.layers().or(Err(MISFIT))?, Task::Classify),
+            true => (file.get("model")?, file.get("task")?),
         };
         let classes = Classes::starting_at(file.get("first_label")?, file.get("classes")?);
         let own = Self {
@@ -120,7 +118,7 @@ impl ModelFile {
     }
 
     /// # Errors
-    /// If the file is damaged. For PyTorch's, also if it has other layers than linear ones, or
+    /// If the file is damaged. For PyTorch's, also if it has other layers than linear ones and convolutions, or
     /// leaves their order open.
     pub fn read(path: &Path) -> Result<Self> {
         Self::read_in_order(path, Order::Certain)
@@ -136,7 +134,7 @@ impl ModelFile {
                     Err(Error::Undecided { path: path.into(), problem, name: "layers" })
                 }
             })?;
-            (Weights::of_linear_layers(&layers), None)
+            (Weights::of_stored_layers(&layers), None)
         } else {
             let weights = Weights::load("", &file.tensors);
             let weights = weights.ok_or("it is damaged (a layer is missing)").at(path)?;

@@ -1,5 +1,6 @@
 //! The kinds of layer: how each is written, its shapes, and its forward pass in burn's operations.
 
+use super::Activation;
 use crate::error::{Error, Result, refuse};
 use burn::tensor::Tensor;
 use burn::tensor::module::{conv2d, linear, max_pool2d};
@@ -170,6 +171,16 @@ impl Layers {
     /// Dense layers of these widths. Fails if there are too many, or a width is 0 or too large.
     pub fn dense(widths: &[usize]) -> Result<Self> {
         Self(widths.iter().copied().map(Layer::Dense).collect()).to_string().parse()
+    }
+
+    /// Whether it has neither convolutions nor pooling.
+    pub fn is_dense(&self) -> bool {
+        self.iter().all(|layer| matches!(layer, Layer::Dense(_) | Layer::Dropout(_)))
+    }
+
+    pub(crate) fn usual_activation(&self) -> Activation {
+        let has_convolution = self.iter().any(|layer| matches!(layer, Layer::Conv { .. }));
+        if has_convolution { Activation::Relu } else { Activation::Tanh }
     }
 
     /// The same without its dropout layers, which have no effect on a trained model.

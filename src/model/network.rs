@@ -41,17 +41,13 @@ impl Network {
 
     pub(crate) fn forward_with(&self, mut x: Tensor<2>, masks: Option<Masks>) -> Tensor<2> {
         let mut parameters = self.tensors().peekable();
-        // Masks are numbered by the layer with weights before them, and in the high bits among
-        // several after one such layer.
-        let (mut weighted, mut repeats) = (u32::MAX, 0);
+
         for own in &self.architecture.layers {
             x = own.layer.forward(own.input, x, || parameters.next().expect("the shapes match"));
             if own.weights > 0 && parameters.peek().is_some() {
                 x = self.architecture.activation.forward(x);
-                (weighted, repeats) = (weighted.wrapping_add(1), 0);
             } else if let (Layer::Dropout(rate), Some(masks)) = (own.layer, masks) {
-                x = masks.apply(x, rate, weighted ^ (repeats << 16));
-                repeats += 1;
+                x = masks.apply(x, rate, own.mask);
             }
         }
         x
@@ -68,11 +64,11 @@ impl Network {
 }
 
 impl Masks {
-    fn apply(self, x: Tensor<2>, rate: f64, number: u32) -> Tensor<2> {
+    fn apply(self, x: Tensor<2>, rate: f64, number: usize) -> Tensor<2> {
         let Some(dropout) = Dropout::new(rate, self.key) else { return x };
         let shape @ [count, width] = x.dims();
         let images = self.first_image..self.first_image + count;
-        let factors = images.flat_map(|image| (0..width).map(dropout.mask(number as usize, image)));
+        let factors = images.flat_map(|image| (0..width).map(dropout.mask(number, image)));
         let factors = Tensor::from_data(TensorData::new(factors.collect(), shape), &x.device());
         x * factors
     }

@@ -1,4 +1,4 @@
-//! Which tensors of a file are linear layers, and in what order they are applied.
+//! Which tensors of a file are linear layers and convolutions, and in what order they are applied.
 
 use super::tensor_file::Tensors;
 use std::cmp::Ordering;
@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 /// Chains tried before the search gives up and asks.
 const MAX_STEPS: usize = 20_000;
-const ONLY_LINEAR: &str = "gradrace runs only linear layers with an activation between them";
+const ONLY_LINEAR: &str = "gradrace runs only linear layers and 2-D convolutions, with an activation and pooling between them";
 
 /// How to order a file's layers.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,20 +29,33 @@ pub enum OrderError {
 }
 
 #[derive(Clone, Copy)]
-pub struct Linear<'a> {
+pub struct StoredLayer<'a> {
     name: &'a str,
+    /// Units, or for a convolution channels.
     pub inputs: usize,
     pub outputs: usize,
-    /// [outputs, inputs]
+    /// [outputs, inputs], and for a convolution then the kernel's height and width.
+    pub shape: &'a [usize],
     pub weight: &'a [f32],
     pub bias: Option<&'a [f32]>,
 }
 
+impl StoredLayer<'_> {
+    fn can_follow(&self, before: &Self) -> bool {
+        match (before.shape.len(), self.shape.len()) {
+            (2, 4) => false,
+            // It takes every place of each channel.
+            (4, 2) => self.inputs.is_multiple_of(before.outputs),
+            _ => self.inputs == before.outputs,
+        }
+    }
+}
+
 /// The layers from the input on.
-pub fn layers<'a>(tensors: &'a Tensors, order: Order) -> Result<Vec<Linear<'a>>, OrderError> {
-    let mut all = linear_layers(tensors).map_err(OrderError::Bad)?;
+pub fn layers<'a>(tensors: &'a Tensors, order: Order) -> Result<Vec<StoredLayer<'a>>, OrderError> {
+    let mut all = stored_layers(tensors).map_err(OrderError::Bad)?;
     let describe =
-        |layer: &Linear| format!("{} ({} → {})", layer.name, layer.inputs, layer.outputs);
+        |layer: &StoredLayer| format!("{} ({} → {})", layer.name, layer.inputs, layer.outputs);
     let list = all.iter().map(describe).collect::<Vec<_>>().join(", ");
     let ask = |problem: &str| OrderError::NoOrder(format!("its layers are {list}, and {problem}"));
     match order {
@@ -52,7 +65,7 @@ pub fn layers<'a>(tensors: &'a Tensors, order: Order) -> Result<Vec<Linear<'a>>,
             if found.as_ref().is_some_and(Vec::is_empty) {
                 found = OrderSearch::orders(&all, false);
             }
-            let names = |order: &[Linear]| {
+            let names = |order: &[StoredLayer]| {
                 order.iter().map(|layer| layer.name).collect::<Vec<_>>().join(",")
             };
             all = match found.as_deref() {
@@ -82,14 +95,21 @@ pub fn layers<'a>(tensors: &'a Tensors, order: Order) -> Result<Vec<Linear<'a>>,
             runs.find_map(|digits| digits.parse().ok()).unwrap_or(u64::MAX)
         }),
     }
-    match all.windows(2).find(|pair| pair[0].outputs != pair[1].inputs) {
+    match all.windows(2).find(|pair| !pair[1].can_follow(&pair[0])) {
         Some(pair) => Err(ask(&format!("{} cannot follow {}", pair[1].name, pair[0].name))),
         None if all.is_empty() => Err(OrderError::Bad("it holds no layers".into())),
+        None if all[all.len() - 1].shape.len() > 2 => Err(OrderError::Bad(
+            "it ends in a convolution; gradrace's models end in a linear layer".into(),
+        )),
+        None if all[0].shape.len() > 2 && all[0].inputs > 1 => Err(OrderError::Bad(format!(
+            "`{}` takes {} channels, and gradrace has grey images with one",
+            all[0].name, all[0].inputs
+        ))),
         None => Ok(all),
     }
 }
 
-fn linear_layers<'a>(tensors: &'a Tensors) -> Result<Vec<Linear<'a>>, String> {
+fn stored_layers<'a>(tensors: &'a Tensors) -> Result<Vec<StoredLayer<'a>>, String> {
     // A lone `nn.Linear` has no name.
     let parts = |key: &'a String| key.rsplit_once('.').unwrap_or(("", key));
     let own = || tensors.keys().map(parts);
@@ -102,10 +122,20 @@ fn linear_layers<'a>(tensors: &'a Tensors) -> Result<Vec<Linear<'a>>, String> {
         };
         let bias = get(name, "bias");
         match shape[..] {
-            [outputs, inputs]
+            [_, _, height, width] if height != width => Err(format!(
+                "`{name}` has a kernel of {height}×{width}; gradrace runs only square ones"
+            )),
+            [outputs, inputs, ..]
                 if !weight.is_empty() && bias.is_none_or(|(shape, _)| shape[..] == [outputs]) =>
             {
-                Ok(Linear { name, inputs, outputs, weight, bias: bias.map(|(_, bias)| &bias[..]) })
+                Ok(StoredLayer {
+                    name,
+                    inputs,
+                    outputs,
+                    shape,
+                    weight,
+                    bias: bias.map(|(_, bias)| &bias[..]),
+                })
             }
             _ => Err(format!(
                 "`{name}` has a weight of {shape:?} that is not [outputs, inputs], or a bias that is not [outputs]"
@@ -115,7 +145,7 @@ fn linear_layers<'a>(tensors: &'a Tensors) -> Result<Vec<Linear<'a>>, String> {
     for (name, part) in own() {
         let kind = match get(name, "weight").map(|(shape, _)| shape.len()) {
             _ if get(name, "running_mean").is_some() => "a BatchNorm layer",
-            Some(3..) => "a convolution",
+            Some(3 | 5..) => "a 1-D or 3-D convolution",
             Some(1) => "a LayerNorm, BatchNorm or PReLU layer",
             _ if ["weight", "bias"].contains(&part) => continue,
             _ => {
@@ -143,22 +173,22 @@ fn is_numbered_before(a: &str, b: &str) -> bool {
 }
 
 struct OrderSearch<'a, 'b> {
-    layers: &'b [Linear<'a>],
+    layers: &'b [StoredLayer<'a>],
     /// For each layer, those that must come before it.
     earlier: Vec<Vec<usize>>,
     is_used: Vec<bool>,
-    chain: Vec<Linear<'a>>,
-    found: Vec<Vec<Linear<'a>>>,
+    chain: Vec<StoredLayer<'a>>,
+    found: Vec<Vec<StoredLayer<'a>>>,
     steps: usize,
 }
 
 impl<'a> OrderSearch<'a, '_> {
     /// Up to two orders in which each layer takes what the one before gives. `None` if it gave up.
-    fn orders(layers: &[Linear<'a>], by_numbers: bool) -> Option<Vec<Vec<Linear<'a>>>> {
+    fn orders(layers: &[StoredLayer<'a>], by_numbers: bool) -> Option<Vec<Vec<StoredLayer<'a>>>> {
         if layers.len() > 1000 {
             return None;
         }
-        let earlier = |layer: &Linear| {
+        let earlier = |layer: &StoredLayer| {
             (0..layers.len())
                 .filter(|&other| by_numbers && is_numbered_before(layers[other].name, layer.name))
                 .collect()
@@ -185,7 +215,7 @@ impl<'a> OrderSearch<'a, '_> {
             if self.found.len() < 2
                 && self.steps < MAX_STEPS
                 && !self.is_used[index]
-                && self.chain.last().is_none_or(|last| last.outputs == layer.inputs)
+                && self.chain.last().is_none_or(|last| layer.can_follow(last))
                 && self.earlier[index].iter().all(|&other| self.is_used[other])
             {
                 self.is_used[index] = true;

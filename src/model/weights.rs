@@ -1,8 +1,9 @@
 //! A model's numbers on the host: drawn from a seed, or on their way to and from a file.
 
-use super::order::Linear;
+use super::order::StoredLayer;
 use super::parameter::{Parameter, transposed};
 use super::tensor_file::Tensors;
+use super::{Activation, Architecture, Layer, Layers};
 use crate::device::read_failure;
 use crate::error::{Result, refuse};
 use crate::random::{Random, Stream};
@@ -60,10 +61,27 @@ impl Weights {
         self.values().fold(true, |so_far, value| so_far & value.is_finite())
     }
 
-    /// For a dense model: the number of inputs, then each layer's number of outputs.
-    pub(crate) fn widths(&self) -> Vec<usize> {
-        let outputs = self.parameters.iter().step_by(2).map(|weight| weight.shape[0]);
-        std::iter::once(self.parameters[0].shape[1]).chain(outputs).collect()
+    /// The model's number of outputs.
+    pub(crate) fn outputs(&self) -> usize {
+        self.parameters[self.parameters.len() - 1].shape[0]
+    }
+
+    /// The hidden layers as far as the shapes tell them: with no pooling, padding or dropout.
+    pub(crate) fn layers(&self) -> Result<Layers> {
+        let layer = |[weight, _]: &[Parameter; 2]| match weight.shape[..] {
+            [channels, _, kernel, _] => Layer::Conv { channels, kernel, same: false }.to_string(),
+            _ => weight.shape[0].to_string(),
+        };
+        let hidden = Vec::from_iter(
+            self.parameters[..self.parameters.len() - 2].as_chunks().0.iter().map(layer),
+        );
+        if hidden.is_empty() { Ok(Layers::default()) } else { hidden.join("-").parse() }
+    }
+
+    /// Whether they are those of a model with these hidden `layers`, on images of `size`.
+    pub(crate) fn fit(&self, layers: &Layers, size: [usize; 2]) -> bool {
+        Architecture::new(layers, Activation::default(), 0.0, size, self.outputs())
+            .is_ok_and(|own| own.parameters == self.parameters)
     }
 
     /// Adds each parameter in PyTorch's layout, with `prefix` before its name.
@@ -89,30 +107,39 @@ impl Weights {
     }
 
     /// From the layers of a PyTorch file. A layer with no bias gets one of zeros.
-    pub(super) fn of_linear_layers(layers: &[Linear]) -> Self {
+    pub(super) fn of_stored_layers(layers: &[StoredLayer]) -> Self {
         let (mut shapes, mut matrices) = (Vec::new(), Vec::new());
-        for (&Linear { inputs, outputs, weight, bias, .. }, number) in layers.iter().zip(1..) {
-            let mut own = [transposed(weight, inputs), bias.map_or(vec![0.0; outputs], Vec::from)];
+        for (&StoredLayer { shape, outputs, weight, bias, .. }, number) in layers.iter().zip(1..) {
+            let mut own = [
+                transposed(weight, weight.len() / outputs),
+                bias.map_or(vec![0.0; outputs], Vec::from),
+            ];
             // A single output is the log odds of class 1, so an output of 0 for class 0 goes before it.
             if number == layers.len() && outputs == 1 {
                 own = own.map(|values| values.iter().flat_map(|&value| [0.0, value]).collect());
             }
-            shapes.push(vec![own[1].len(), inputs]);
+            shapes.push([&[own[1].len()], &shape[1..]].concat());
             matrices.extend(own);
         }
         Self { parameters: Parameter::of_layers(shapes), matrices }
     }
 
-    /// Makes a dense model for sideways images into one for upright images.
+    /// Makes a model for sideways images into one for upright images.
     pub(crate) fn turn_upright(&mut self) -> Result<()> {
-        let [inputs, outputs] = self.parameters[0].matrix();
-        let (side, weight) = (inputs.isqrt(), &mut self.matrices[0]);
-        if side * side != inputs || self.parameters[0].shape.len() > 2 {
-            refuse!(orientation: "can be sideways only for a dense model of square images");
+        let mut channels = 1;
+        // Each filter, and the first dense layer, has a square of rows for each channel.
+        for (parameter, weight) in self.parameters.iter().zip(&mut self.matrices).step_by(2) {
+            let [inputs, outputs] = parameter.matrix();
+            let (area, side) = (inputs / channels, (inputs / channels).isqrt());
+            if side * side != area {
+                refuse!(orientation: "can be sideways only for a model of square images");
+            }
+            let row = |at: usize| {
+                &weight[(at / area * area + at % side * side + at % area / side) * outputs..]
+                    [..outputs]
+            };
+            (*weight, channels) = ((0..inputs).flat_map(row).copied().collect(), outputs);
         }
-        let row =
-            |pixel: usize| &weight[(pixel % side * side + pixel / side) * outputs..][..outputs];
-        *weight = (0..inputs).flat_map(row).copied().collect();
         Ok(())
     }
 }

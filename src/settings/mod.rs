@@ -4,6 +4,7 @@
 //! commands that reports print all follow from that.
 
 mod idle;
+mod problems;
 mod table;
 
 pub(crate) use idle::require_read;
@@ -12,7 +13,7 @@ pub use table::Setting;
 
 use crate::data::{Data, LabelColumn, Normalization, Source};
 use crate::error::{At, Result, refuse};
-use crate::model::{Activation, Architecture, Layer, Layers};
+use crate::model::{Activation, Architecture, Layers};
 use crate::optim::{Schedule, Spec, StoredSpec, Warmup};
 use crate::task::Task;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -49,6 +50,9 @@ settings! {
         /// The share of each hidden layer's outputs to drop in training [default: 0]
         #[serde(default)]
         dropout: f64 = 0.0, "P", Axis, (0.0..1.0, "is the share to drop, at least 0 and below 1");
+        /// Shift, turn and scale each training image a little, at random
+        #[serde(default)]
+        augment: bool = false, "", Axis;
         /// Each epoch shuffles the images; --no-shuffle takes them in the file's order
         shuffle: bool = true, "", Identity;
         /// Record the steps' losses and norms in steps.csv
@@ -131,14 +135,9 @@ impl Settings {
     /// The model for `data`. Fails if a layer does not fit the images.
     pub fn architecture(&self, data: &Data) -> Result<Architecture> {
         let size = data.images.size;
-        let activation = self.activation.unwrap_or(self.usual_activation());
+        let activation = self.activation.unwrap_or(self.model.usual_activation());
         let outputs = self.task.outputs(size, data.classes);
         Architecture::new(&self.model, activation, self.dropout, size, outputs)
-    }
-
-    fn usual_activation(&self) -> Activation {
-        let has_convolution = self.model.iter().any(|layer| matches!(layer, Layer::Conv { .. }));
-        if has_convolution { Activation::Relu } else { Activation::Tanh }
     }
 
     /// What pixels are standardised by.
@@ -151,7 +150,7 @@ impl Settings {
     pub fn arguments(&self) -> Vec<String> {
         let usual = Self {
             val_size: self.val_size.filter(|&size| self.source.data.is_none() && size == 10_000),
-            activation: self.activation.filter(|&own| own == self.usual_activation()),
+            activation: self.activation.filter(|&own| own == self.model.usual_activation()),
             ..Self::default()
         };
         let mut words = Vec::new();

@@ -51,9 +51,9 @@ impl Setting {
         },
     };
 
-    /// Every setting that has a flag.
+    /// Every setting that has a flag. A problem comes first, so that the others override it.
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        Settings::TABLE.iter().chain([&Self::HIDDEN])
+        [&Self::PROBLEM].into_iter().chain(Settings::TABLE).chain([&Self::HIDDEN])
     }
 
     /// Whether its flag takes no value, and turns the default around.

@@ -27,7 +27,13 @@ impl Settings {
         if weights.parameters != wanted.parameters
             || description.iter().any(|own| has_other_layers(&own.layers))
         {
-            let widths = Vec::from_iter(weights.widths().iter().map(usize::to_string));
+            let sides = weights.parameters.iter().step_by(2).map(|weight| weight.shape[0]);
+            let widths = Vec::from_iter(
+                [weights.parameters[0].shape[1]]
+                    .into_iter()
+                    .chain(sides)
+                    .map(|own| own.to_string()),
+            );
             let found = match &description {
                 Some(own) => own.architecture()?.to_string(),
                 None => widths.join(" → "),

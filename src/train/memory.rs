@@ -1,6 +1,6 @@
 //! How many runs fit in memory, known before an allocation aborts the process.
 
-use crate::engine::{CPU_SLAB, TrainConfig};
+use crate::engine::{TrainConfig, chunk_rows};
 use crate::error::{Error, Result};
 use crate::model::FittedLayer;
 use crate::optim::Method;
@@ -11,8 +11,8 @@ use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshK
 const COPIES: f64 = 12.0;
 /// For each of the optimizer's states: itself, the last good epoch's, and three on the way to a file.
 const COPIES_PER_STATE: f64 = 5.0;
-/// For each thread, a chunk of 256 images: its outputs, its deltas, and the sums of two bands.
-const ROWS_PER_THREAD: f64 = 1024.0;
+/// For each image that a thread has in hand: its outputs, its deltas, and lists or partial sums.
+const COPIES_OF_OUTPUTS: usize = 4;
 /// Below this, asking the system would take longer than it is worth.
 const SURELY_FITS: f64 = 64e6;
 
@@ -35,16 +35,13 @@ impl Budget {
             Method::Burn(_) => 3,
         };
         let model = &config.architecture;
-        // The general engine holds a gradient on each thread, and autodiff keeps each layer's values.
-        let (copies, rows) = match config.mlp {
-            Some(_) => (COPIES, ROWS_PER_THREAD),
-            None => {
-                (COPIES + 2.0 * threads as f64, 8.0 * (CPU_SLAB / model.widest()).max(1) as f64)
-            }
-        };
+        let rows = COPIES_OF_OUTPUTS * chunk_rows(model);
         let bytes_of = |layer: &&FittedLayer| {
-            4.0 * ((copies + COPIES_PER_STATE * states as f64) * layer.weights as f64
-                + rows * threads as f64 * layer.output.len() as f64)
+            // A thread sums a convolution's gradient for each few images.
+            let sums =
+                if layer.output.size.is_some() { threads * (4 + chunk_rows(model) / 4) } else { 0 };
+            4.0 * ((COPIES + COPIES_PER_STATE * states as f64 + sums as f64) * layer.weights as f64
+                + (rows * threads) as f64 * layer.output.len() as f64)
         };
         let bytes: f64 = model.layers.iter().map(|layer| bytes_of(&layer)).sum();
         if bytes * wanted as f64 <= SURELY_FITS {

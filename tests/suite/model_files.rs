@@ -179,7 +179,9 @@ fn layers_need_no_bias_and_other_kinds_are_refused_by_name() {
             vec![floats("bn.running_mean", &[10]), floats("bn.weight", &[10]), steps],
             "`bn` is a BatchNorm layer",
         ),
-        (vec![floats("c1.weight", &[4, 1, 3, 3])], "`c1` is a convolution"),
+        (vec![floats("c1.weight", &[4, 1, 3])], "`c1` is a 1-D or 3-D convolution"),
+(vec![floats("c1.weight", &[4, 1, 3, 5])], "`c1` has a kernel of 3×5"),
+(vec![floats("c1.weight", &[4, 3, 3, 3])], "`c1` takes 3 channels"),
         (vec![floats("norm.weight", &[10])], "`norm` is a LayerNorm"),
         (vec![floats("temperature", &[1])], "`temperature` is not a linear layer's"),
     ] {

@@ -30,8 +30,8 @@ pub struct BandSums {
 impl BandSums {
     /// Takes the first `count` images of `order`.
     pub fn run(&mut self, batch: &Batch, band: &Range<usize>, order: &[usize], count: usize) {
-        let width = batch.widths[1];
-        self.nonzero.read(batch.level, &batch.data.images, order, count, band);
+        let width = batch.dense.widths[1];
+        self.nonzero.read(batch.level, batch.images, order, count, band);
         self.sums.reset(count, width);
         self.column_sums.clear();
         self.column_sums.resize(width.div_ceil(PANEL), Row::default());

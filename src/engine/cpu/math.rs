@@ -1,6 +1,6 @@
 //! Activations and the softmax, in SIMD and to the precision of f32. NaN stays NaN throughout.
 
-use super::matrix::{LANES, Matrix, PANEL, Row};
+use super::matrix::{LANES, Matrix, PANEL, Row, padded};
 use crate::engine::ImageScore;
 use crate::model::Activation;
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
@@ -46,6 +46,25 @@ fn tanh<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     exp_m1 / (exp_m1 + 2.0)
 }
 
+/// `row = activation(row)`
+pub fn activate_all(level: Level, rows: &mut [Row], activation: Activation) {
+    dispatch!(level, simd => for row in rows {
+        for vector in 0..PANEL / LANES {
+            row.set(vector, activated(row.get(simd, vector), activation));
+        }
+    });
+}
+
+#[inline(always)]
+fn activated<S: Simd>(x: f32x16<S>, activation: Activation) -> f32x16<S> {
+    let (zero, one) = (f32x16::splat(x.simd, 0.0), f32x16::splat(x.simd, 1.0));
+    match activation {
+        Activation::Tanh => tanh(x),
+        Activation::Relu => x.simd_lt(zero).select(zero, x),
+        Activation::Sigmoid => one / (one + exp(-x)),
+    }
+}
+
 /// `row = activation(scale·row + offset)` for the first `width` columns.
 pub fn activate(
     level: Level,
@@ -56,14 +75,12 @@ pub fn activate(
     activation: Option<Activation>,
 ) {
     dispatch!(level, simd => for vector in 0..width.div_ceil(LANES).min(PANEL / LANES) {
-        let (zero, one, offset) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0), offset.get(simd, vector));
+        let offset = offset.get(simd, vector);
         for row in rows.iter_mut() {
             let x = row.get(simd, vector).mul_add(scale, offset);
             row.set(vector, match activation {
                 None => x,
-                Some(Activation::Tanh) => tanh(x),
-                Some(Activation::Relu) => x.simd_lt(zero).select(zero, x),
-                Some(Activation::Sigmoid) => one / (one + exp(-x)),
+                Some(activation) => activated(x, activation),
             });
         }
     });
@@ -155,6 +172,43 @@ pub fn cross_entropy(
     for score in scores {
         score.loss -= score.probability.ln();
     }
+}
+
+/// The same for an autoencoder: the sigmoid cross-entropy against each image's `pixels`, summed.
+pub fn binary_cross_entropy<'a>(
+    level: Level,
+    logits: &mut Matrix,
+    pixels: impl Iterator<Item = &'a [u8]>,
+    scores: &mut [ImageScore],
+    share: Option<f32>,
+) {
+    // Logarithms are summed as a product. Each factor is at most 2, so this many fit an f32, and eight such products an f64.
+    const FACTORS: usize = 96;
+    let rows = logits.rows();
+    dispatch!(level, simd => for (row, (pixels, score)) in pixels.zip(scores).enumerate() {
+        let (zero, one) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
+        let (lanes, mut loss) = (f32x16::from_fn(simd, #[inline(always)] |lane| lane as f32), 0.0);
+        for (part, pixels) in pixels.chunks(FACTORS * LANES).enumerate() {
+            let (mut sum, mut product) = (zero, one);
+            for (index, pixels) in pixels.chunks(LANES).enumerate() {
+                let vector = part * FACTORS + index;
+                let (cell, vector) = (&mut logits.cells[vector / (PANEL / LANES) * rows + row], vector % (PANEL / LANES));
+                let bytes: [u8; LANES] = pixels.try_into().unwrap_or_else(|_| padded(pixels));
+                let wanted = f32x16::from_fn(simd, #[inline(always)] |lane| f32::from(bytes[lane])) * (1.0 / 255.0);
+                let present = lanes.simd_lt(pixels.len() as f32);
+                let x = present.select(cell.get(simd, vector), zero);
+                let (is_negative, odds) = (x.simd_lt(zero), present.select(exp(-x.abs()), zero));
+                sum += (-wanted).mul_add(x, is_negative.select(zero, x));
+                product *= one + odds;
+                if let Some(share) = share {
+                    cell.set(vector, (is_negative.select(odds, one) / (one + odds) - wanted) * share);
+                }
+            }
+            let logs = product.as_slice().chunks(LANES / 2).map(|half| half.iter().map(|&own| f64::from(own)).product::<f64>().ln());
+            loss += f64::from(sum.reduce_sum()) + logs.sum::<f64>();
+        }
+        *score = ImageScore { loss: loss as f32, ..ImageScore::default() };
+    });
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ pub const LANES: usize = 16;
 pub const PANEL: usize = 64;
 
 /// One row of a panel. Columns past the matrix's width hold leftovers that reach no result.
-#[derive(Clone, Copy, bytemuck::Zeroable)]
+#[derive(Clone, Copy, bytemuck::Zeroable, bytemuck::Pod)]
 #[repr(C, align(64))]
 pub struct Row(pub [f32; PANEL]);
 

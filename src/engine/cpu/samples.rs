@@ -3,10 +3,12 @@
 use super::bands::BandSums;
 use super::batch::Batch;
 use super::dense;
+use super::image::ImageChunk;
 use super::math;
 use super::matrix::{Matrix, PANEL, Row, pack, panels};
 use super::transpose::pack_transposed;
 use crate::engine::ImageScore;
+use crate::task::Task;
 use fearless_simd::dispatch;
 
 /// One task's working memory, and what the third phase reads.
@@ -21,6 +23,7 @@ pub struct Chunk {
     /// The weights in use, packed.
     table: Vec<Row>,
     classes: Vec<usize>,
+    pub image: ImageChunk,
 }
 
 impl Chunk {
@@ -37,34 +40,48 @@ impl Chunk {
         self.outputs.resize_with(last + 1, Matrix::default);
         self.deltas.resize_with(last + 1, Matrix::default);
         self.table.resize(PANEL, Row::default());
-        self.classes.clear();
-        self.classes.extend(images.iter().map(|&image| batch.data.class_of(image)));
 
-        self.first_layer(batch, band_sums);
+        match batch.image_layers {
+            Some(layers) => {
+                self.image.forward(batch, layers, images, place, &mut self.outputs[0]);
+                self.add_bias_and_activate(batch, 0);
+            }
+            None => self.first_layer(batch, band_sums),
+        }
         for layer in 1..=last {
             drop_some(batch, &mut self.outputs[layer - 1], layer - 1, place);
             self.dense_layer(batch, layer);
         }
         // The logits turn into their own deltas.
         std::mem::swap(&mut self.outputs[last], &mut self.deltas[last]);
-        math::cross_entropy(
-            batch.level,
-            &mut self.deltas[last],
-            batch.widths[last + 1],
-            &self.classes,
-            scores,
-            batch.share,
-        );
+        let (logits, width) = (&mut self.deltas[last], batch.dense.widths[last + 1]);
+        match batch.dense.task {
+            Task::Classify => {
+                self.classes.clear();
+                let class_of = |&image: &usize| {
+                    usize::from(batch.images.labels[image] - batch.data.classes.first)
+                };
+                self.classes.extend(images.iter().map(class_of));
+                math::cross_entropy(batch.level, logits, width, &self.classes, scores, batch.share);
+            }
+            Task::Autoencoder => {
+                let wanted = images.iter().map(|&image| batch.images.image(image));
+                math::binary_cross_entropy(batch.level, logits, wanted, scores, batch.share);
+            }
+        }
         if batch.share.is_some() {
             for layer in (1..=last).rev() {
                 self.back_through(batch, layer);
                 drop_some(batch, &mut self.deltas[layer - 1], layer - 1, place);
             }
+            if let Some(layers) = batch.image_layers {
+                self.image.backward(batch, layers, place, &self.deltas[0]);
+            }
         }
     }
 
     fn first_layer(&mut self, batch: &Batch, [top, bottom]: [&BandSums; 2]) {
-        let (output, width) = (&mut self.outputs[0], batch.widths[1]);
+        let (output, width) = (&mut self.outputs[0], batch.dense.widths[1]);
         output.reshape(top.sums.rows(), width);
         dispatch!(batch.level, simd => for ((sum, top), bottom) in output.cells.iter_mut().zip(&top.sums.cells).zip(&bottom.sums.cells) {
             *sum = *top;
@@ -91,7 +108,7 @@ impl Chunk {
     }
 
     fn dense_layer(&mut self, batch: &Batch, layer: usize) {
-        let (inputs, width) = (batch.widths[layer], batch.widths[layer + 1]);
+        let (inputs, width) = (batch.dense.widths[layer], batch.dense.widths[layer + 1]);
         let (before, after) = self.outputs.split_at_mut(layer);
         let (input, output) = (&before[layer - 1], &mut after[0]);
         output.reshape(input.rows(), width);
@@ -114,11 +131,17 @@ impl Chunk {
                     input_panel == 0,
                 );
             }
-            let mut bias = Row::default();
+        }
+        self.add_bias_and_activate(batch, layer);
+    }
+
+    fn add_bias_and_activate(&mut self, batch: &Batch, layer: usize) {
+        for (panel, columns) in panels(batch.dense.widths[layer + 1]) {
+            let (mut bias, sums) = (Row::default(), self.outputs[layer].panel_mut(panel));
             bias.fill_from(&batch.biases[layer][columns.clone()], columns.len());
             math::activate(
                 batch.level,
-                output.panel_mut(panel),
+                sums,
                 columns.len(),
                 1.0,
                 &bias,
@@ -129,7 +152,7 @@ impl Chunk {
 
     /// The deltas of the layer before `layer`.
     fn back_through(&mut self, batch: &Batch, layer: usize) {
-        let (inputs, width) = (batch.widths[layer], batch.widths[layer + 1]);
+        let (inputs, width) = (batch.dense.widths[layer], batch.dense.widths[layer + 1]);
         let (before, after) = self.deltas.split_at_mut(layer);
         let (earlier, later) = (&mut before[layer - 1], &after[0]);
         earlier.reshape(later.rows(), inputs);
@@ -157,8 +180,8 @@ impl Chunk {
                 batch.level,
                 deltas,
                 self.outputs[layer - 1].panel(input_panel),
-                batch.activation,
-                batch.dropout.map_or(1.0, |dropout| dropout.kept),
+                batch.dense.activation,
+                batch.dropouts_after(layer - 1).map(|(dropout, _)| dropout.kept).product(),
             );
         }
     }
@@ -166,13 +189,14 @@ impl Chunk {
 
 /// Multiplies hidden `layer`'s outputs or deltas by the step's masks, if it has any.
 fn drop_some(batch: &Batch, matrix: &mut Matrix, layer: usize, place: usize) {
-    let Some(dropout) = batch.dropout else { return };
-    for (panel, units) in panels(batch.widths[layer + 1]) {
-        dispatch!(batch.level, _simd => for (row, image) in matrix.panel_mut(panel).iter_mut().zip(place..) {
-            let mask = dropout.mask(layer, image);
-            for column in 0..PANEL {
-                row.0[column] *= mask(units.start + column);
-            }
-        });
+    for (dropout, number) in batch.dropouts_after(layer) {
+        for (panel, units) in panels(batch.dense.widths[layer + 1]) {
+            dispatch!(batch.level, _simd => for (row, image) in matrix.panel_mut(panel).iter_mut().zip(place..) {
+                let mask = dropout.mask(number, image);
+                for column in 0..PANEL {
+                    row.0[column] *= mask(units.start + column);
+                }
+            });
+        }
     }
 }

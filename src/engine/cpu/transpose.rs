@@ -32,14 +32,14 @@ pub fn pack_transposed(
 ) {
     dispatch!(level, simd => for (vector, top) in rows.clone().step_by(LANES).enumerate() {
         for (block, left) in table.as_chunks_mut::<LANES>().0.iter_mut().zip(columns.clone().step_by(LANES)) {
-            let mut sums_of_band = [f32x16::splat(simd, 0.0); LANES];
-            for (offset, lanes) in sums_of_band.iter_mut().enumerate() {
+            let mut lines = [f32x16::splat(simd, 0.0); LANES];
+            for (offset, lanes) in lines.iter_mut().enumerate() {
                 let rest = &source[(top + offset).min(rows.end - 1) * stride + left..];
                 // The block to the right comes next, and rows this far apart defeat the processor's guess.
                 prefetch(rest.as_ptr().wrapping_add(PANEL).cast());
                 *lanes = f32x16::load_array(simd, rest.first_chunk().copied().unwrap_or_else(|| padded(rest)));
             }
-            for (row, lanes) in block.iter_mut().zip(&square(sums_of_band)) {
+            for (row, lanes) in block.iter_mut().zip(&square(lines)) {
                 row.set(vector, *lanes);
             }
         }

@@ -32,8 +32,8 @@ pub struct GradientSlice<'a> {
 }
 
 impl Block {
-    /// Blocks for every weight of a network, about one a thread in each layer.
-    pub fn cover(widths: &[usize], threads: usize) -> Vec<Self> {
+    /// Blocks for the dense layers' weights, about one a thread in each. The first layer has some only if it `reads_pixels`.
+    pub fn cover(widths: &[usize], reads_pixels: bool, threads: usize) -> Vec<Self> {
         let cut = |layer: usize, inputs: Range<usize>, parts: usize, unit: usize| {
             let rows = inputs.len().div_ceil(parts).clamp(BLOCK_ROWS.start, BLOCK_ROWS.end);
             pieces(inputs, rows.next_multiple_of(unit)).map(move |inputs| Self {
@@ -48,7 +48,7 @@ impl Block {
         // A dense layer's inputs come in panels.
         let later =
             (1..widths.len() - 1).flat_map(|layer| cut(layer, 0..widths[layer], threads, PANEL));
-        first.chain(later).collect()
+        first.filter(|_| reads_pixels).chain(later).collect()
     }
 
     /// Pairs each block with its part of the layers' `[weight, bias]` gradients.
@@ -59,7 +59,9 @@ impl Block {
     ) -> Vec<(&'a mut Self, GradientSlice<'a>)> {
         let mut tasks = Vec::with_capacity(blocks.len());
         let layers = blocks.chunk_by_mut(|a, b| a.layer == b.layer);
-        for ((blocks, [weight, bias]), width) in layers.zip(gradients).zip(&widths[1..]) {
+        for ((blocks, [weight, bias]), width) in
+            layers.rev().zip(gradients.iter_mut().rev()).zip(widths.iter().rev())
+        {
             let (mut rest, mut bias) = (weight.values_mut(), Some(bias.values_mut()));
             for block in blocks {
                 let weight = rest
@@ -85,7 +87,7 @@ impl Block {
         band_sums: [&[BandSums]; 2],
         first: bool,
     ) {
-        let width = batch.widths[self.layer + 1];
+        let width = batch.dense.widths[self.layer + 1];
         if first {
             let unit = if self.layer == 0 { QUAD } else { 1 };
             self.sums.reshape(self.inputs.len().next_multiple_of(unit), width);
@@ -98,7 +100,7 @@ impl Block {
                 let (deltas, fresh) = (chunk.deltas[self.layer].panel(panel), first && index == 0);
                 add_rows(batch.level, &mut self.delta_sums[panel], deltas);
                 if self.layer == 0 {
-                    let bands = bands(batch.widths[0]);
+                    let bands = bands(batch.dense.widths[0]);
                     let band = usize::from(self.inputs.start >= bands[0].end);
                     Backward {
                         nonzero: &band_sums[band][index].nonzero,
@@ -127,7 +129,7 @@ impl Block {
     }
 
     pub fn write(&self, batch: &Batch, output: &mut GradientSlice) {
-        let width = batch.widths[self.layer + 1];
+        let width = batch.dense.widths[self.layer + 1];
         let (scale, shift) =
             if self.layer == 0 { batch.data.normalization.scale_and_shift() } else { (1.0, 0.0) };
         // A row's last panel spills into the next row, so the panels go from right to left and the

@@ -155,7 +155,7 @@ impl GpuCohort {
         }
         self.table.clear(steps.len());
         for (index, epoch, run) in Self::under_way(&mut self.runs) {
-            self.table.enter(index, run.best_correct);
+            self.table.enter(index, run.best_merit);
             let kind = &self.kinds[run.kind];
             for (row, t) in steps_of(epoch, config).skip(steps.start).take(steps.len()).enumerate()
             {
@@ -179,7 +179,7 @@ impl GpuCohort {
     fn score_and_settle(&mut self, stop: &AtomicBool) -> Result<()> {
         self.table.clear(1);
         for (index, epoch, run) in Self::under_way(&mut self.runs) {
-            self.table.enter(index, run.best_correct);
+            self.table.enter(index, run.best_merit);
             let scalars = run.rule.scored_formula().unwrap_or_default().scalars;
             self.table.set_row(0, index, [epoch as u32, 0], scalars.iter());
         }

@@ -19,7 +19,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     for (name, text) in files!("common" "pixels" "activation" "product" "formula" "pieces"
-        "forward" "head" "backward" "gradient" "orthogonal" "stage" "trace" "settle")
+        "forward" "head" "reconstruct" "backward" "gradient" "orthogonal" "stage" "trace" "settle")
     {
         templates.add_template(name, text).unwrap_or_else(|error| panic!("{error:#}"));
     }
@@ -48,7 +48,7 @@ pub struct Kernels {
 
 impl Kernels {
     pub fn new(context: &GpuContext, config: &TrainConfig, map: &Map) -> Self {
-        let shared = json!({ "map": map, "pixels": context.sharding, "brief": context.bounds.brief, "activation": config.architecture.activation, "dropout": config.mlp().dropout > 0.0 });
+        let shared = json!({ "map": map, "pixels": context.sharding, "brief": context.bounds.brief, "task": config.task, "activation": config.architecture.activation, "dropout": config.mlp().dropout > 0.0 });
         Self { sources: Vec::new(), shared, pieces: map.pieces, slot: map.slot }
     }
 

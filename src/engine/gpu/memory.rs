@@ -128,7 +128,7 @@ impl Map {
                     gain,
                 });
             }
-            let scored_rows = if index < head_layer(widths) { layout.score_slab } else { 0 };
+            let scored_rows = if index < head_layer(config.mlp()) { layout.score_slab } else { 0 };
             let output = work.take_if(is_hidden, layout.slab.max(scored_rows) * width);
             let (delta, side) = (work.take(layout.slab * width), width.min(input.pitch));
             let gram = work.take_if(orthogonal && is_hidden, 2 * 4 * side * side);
@@ -153,7 +153,7 @@ impl Map {
         let scored =
             if kinds.iter().any(|kind| kind.scored.is_some()) { arena.take(slot) } else { 0 };
         let heads = [ProductRole::Forward, ProductRole::Score]
-            .map(|role| tilings(role, widths, layout).pop());
+            .map(|role| tilings(role, config.mlp(), layout).pop());
         let ring = heads.iter().flatten().map(|head| head.groups).fold(MIN_RING, usize::max);
         // No later epoch has more traced steps than the first.
         let traced = (1..=config.steps_per_epoch())

@@ -92,7 +92,7 @@ impl GpuEngine {
         let slab = config.batch_size.min(rows_in(SLAB_QUADS, &widths[1..]));
         // Many runs fill the device with fewer images each.
         let score_slab =
-            rows_in(4 * SLAB_QUADS / planned.clamp(1, 32), &widths[1..=head_layer(widths)]);
+            rows_in(4 * SLAB_QUADS / planned.clamp(1, 32), &widths[1..=head_layer(config.mlp())]);
         let [validation, test] = recording::scored_counts(config);
         let mut layout = Layout {
             slab,
@@ -101,7 +101,7 @@ impl GpuEngine {
             tiles: [].into(),
         };
         for role in ROLES {
-            let shapes = shapes(role, widths, layout.slab_of(role)).into_iter();
+            let shapes = shapes(role, config.mlp(), layout.slab_of(role)).into_iter();
             // Each kind's gradients are a launch of their own, which has to fill the device by itself.
             let together =
                 if role == ProductRole::Gradient { planned / kinds.max(1) } else { planned };
@@ -126,19 +126,20 @@ impl GpuEngine {
 
     fn room(&self, config: &TrainConfig, layout: &Layout, kinds: &[RuleKind]) -> usize {
         let (widths, bounds) = (config.widths(), self.context.bounds);
-        let takes_course = (2..=MAX_LAYERS + 1).contains(&widths.len())
+        let takes_model = (2..=MAX_LAYERS + 1).contains(&widths.len())
             && widths[1..].iter().all(|width| (1..=MAX_UNITS).contains(width))
             && widths[0] <= MAX_PIXELS
             && widths[0] == self.data.images.area()
-            && (self.data.classes.count()..=256).contains(&widths[widths.len() - 1])
+            && widths[widths.len() - 1]
+                == config.task.outputs(self.data.images.size, self.data.classes)
             && (1..=config.counts[0]).contains(&config.batch_size);
         let has_tiles = |&role: &ProductRole| {
-            layout.tiles.get(&role).map(Vec::len) == Some(shapes(role, widths, 1).len())
+            layout.tiles.get(&role).map(Vec::len) == Some(shapes(role, config.mlp(), 1).len())
         };
         let takes_layout =
             [layout.slab, layout.score_slab].iter().all(|slab| (1..=MAX_SLAB).contains(slab))
                 && (MIN_MEMORY..=bounds.memory).contains(&layout.memory);
-        if !(takes_course && takes_layout && ROLES.iter().all(has_tiles)) {
+        if !(takes_model && takes_layout && ROLES.iter().all(has_tiles)) {
             return 0;
         }
         let map = Map::new(config, layout, kinds);

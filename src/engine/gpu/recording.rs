@@ -11,6 +11,7 @@ use crate::engine::gradients::pieces;
 use crate::engine::layout::ProductRole;
 use crate::engine::{Layout, TrainConfig};
 use crate::optim::formula::{NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS};
+use crate::task::Task;
 use serde_json::{Value, json};
 use std::ops::Range;
 
@@ -142,10 +143,14 @@ impl Recorder<'_> {
 
     fn forward(&mut self, role: ProductRole) -> Vec<Call> {
         let (tilings, training) =
-            (tilings(role, self.config.widths(), self.layout), role == ProductRole::Forward);
+            (tilings(role, self.config.mlp(), self.layout), role == ProductRole::Forward);
         let weights = if training { 0 } else { self.map.scored };
         let layer = |index: usize| {
-            let file = if index + 1 == tilings.len() { "head" } else { "forward" };
+            let file = match self.config.task {
+                _ if index + 1 < tilings.len() => "forward",
+                Task::Classify => "head",
+                Task::Autoencoder => "reconstruct",
+            };
             let more = json!({ "index": index, "training": training, "weights": weights });
             Call::new(self.kernels.on_images(file, &tilings[index], more), &self.all)
         };
@@ -153,7 +158,7 @@ impl Recorder<'_> {
     }
 
     fn backward(&mut self) -> Vec<Call> {
-        let tilings = tilings(ProductRole::Backward, self.config.widths(), self.layout);
+        let tilings = tilings(ProductRole::Backward, self.config.mlp(), self.layout);
         let layer = |index: usize| {
             let more = json!({ "index": index, "training": true });
             Call::new(self.kernels.on_images("backward", &tilings[index], more), &self.all)
@@ -172,7 +177,7 @@ impl Recorder<'_> {
         let fused = fused.iter().map(|(kind, runs)| (update(kind), runs.clone()));
         let keep = json!({ "formula": null, "loads": [self.map.gradient] });
         let stored = stored.first().map(|(_, runs)| (keep, runs.start..self.all.end));
-        let tilings = tilings(ProductRole::Gradient, self.config.widths(), self.layout);
+        let tilings = tilings(ProductRole::Gradient, self.config.mlp(), self.layout);
         let mut calls = Vec::new();
         for (more, runs) in fused.chain(stored) {
             calls.push(Call::new(
@@ -204,7 +209,7 @@ impl Recorder<'_> {
             (ProductRole::Apply, "apply"),
         ]
         .map(|(role, entry)| {
-            let tilings = tilings(role, self.config.widths(), self.layout);
+            let tilings = tilings(role, self.config.mlp(), self.layout);
             self.kernels.products(
                 "orthogonal",
                 entry,

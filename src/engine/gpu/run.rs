@@ -14,7 +14,8 @@ pub struct GpuRun {
     pub seed: u64,
     /// Those that have been reported as finite.
     pub epochs: usize,
-    pub best_correct: Option<usize>,
+    /// Of its best epoch, summed over the validation set as the device sums it.
+    pub best_merit: f32,
     /// The epoch under way on the device, from 1, unless the run has ended.
     pub under_way: Option<usize>,
     /// Its traced steps that have been submitted.
@@ -26,11 +27,18 @@ pub fn steps_of(epoch: usize, config: &TrainConfig) -> Range<usize> {
     (epoch - 1) * config.steps_per_epoch() + 1..epoch * config.steps_per_epoch() + 1
 }
 
+fn summed_merit(epoch: Option<Epoch>, config: &TrainConfig) -> f32 {
+    epoch
+        .as_ref()
+        .and_then(Epoch::merit)
+        .map_or(f32::MIN, |mean| (mean * config.counts[1] as f64) as f32)
+}
+
 impl GpuRun {
     /// `kinds` include the member's.
     pub fn new(member: &Member, kinds: &[RuleKind], config: &TrainConfig) -> Self {
         let Method::Rule(rule) = &member.method else { unreachable!("only rules have kinds") };
-        let accuracy = member.best_epoch.and_then(|epoch| epoch.val_accuracy);
+
         let mut run = Self {
             rule: rule.clone(),
             kind: RuleKind::position(kinds, rule).expect("each rule has its kind"),
@@ -38,9 +46,10 @@ impl GpuRun {
             seed: member.seed,
             epochs: member.start.epochs,
             // With no validation set, no epoch is the best.
-            best_correct: match config.counts[1] {
-                0 => Some(i32::MAX as usize),
-                count => accuracy.map(|own| (own * count as f64).round() as usize),
+            best_merit: if config.counts[1] == 0 {
+                f32::MAX
+            } else {
+                summed_merit(member.best_epoch, config)
             },
             under_way: Some(member.start.epochs),
             traced: 0,
@@ -68,7 +77,8 @@ impl GpuRun {
             _ => Totals { loss: losses[part].into(), correct: correct[part] as usize },
         });
         self.epochs = epoch;
-        self.best_correct = self.best_correct.max(Some(totals[1].correct));
+        let figures = Epoch::new(epoch, &totals, config);
+        self.best_merit = self.best_merit.max(summed_merit(Some(figures), config));
 
         let positions = (0..).step_by(config.batch_size);
         let steps = steps_of(epoch, config).zip(positions).filter(|&(t, _)| is_traced(t));
@@ -82,7 +92,7 @@ impl GpuRun {
         };
         let tensors = 2 * (config.widths().len() - 1);
         Report::Trained {
-            epoch: Epoch::new(epoch, &totals, config),
+            epoch: figures,
             trace: results[2..].chunks(tensors).zip(steps).map(traced).collect(),
         }
     }

@@ -1,6 +1,8 @@
 //! The matrix products of a network. Floats go in quads, the last of a row padded with zeros.
 
 use crate::engine::layout::ProductRole;
+use crate::model::Mlp;
+use crate::task::Task;
 use serde::Serialize;
 
 /// The widest hidden layer, and the most classes, that one workgroup takes from pixels to loss.
@@ -33,15 +35,17 @@ pub struct ProductShape {
     pub terms: usize,
     /// In quads.
     pub columns: usize,
-    /// For the product that ends in the loss, whose workgroups need whole rows: the further quads of
+    /// For the product that ends in the softmax, whose workgroups need whole rows: the further quads of
     /// workgroup memory for each row.
     pub head: Option<usize>,
 }
 
-/// The layer whose product ends in the loss: the last, or a narrow one before it.
-pub fn head_layer(widths: &[usize]) -> usize {
-    match widths {
-        [_, .., hidden, classes] if *hidden <= NARROW[0] && *classes <= NARROW[1] => {
+/// The layer whose product ends in the loss: the last, or in a classifier a narrow one before it.
+pub fn head_layer(Mlp { widths, task, .. }: &Mlp) -> usize {
+    match &widths[..] {
+        [_, .., hidden, classes]
+            if *task == Task::Classify && *hidden <= NARROW[0] && *classes <= NARROW[1] =>
+        {
             widths.len() - 3
         }
         _ => widths.len() - 2,
@@ -49,12 +53,13 @@ pub fn head_layer(widths: &[usize]) -> usize {
 }
 
 /// A role's products on `images` at once, from the first layer on.
-pub fn shapes(role: ProductRole, widths: &[usize], images: usize) -> Vec<ProductShape> {
-    let (layers, head) = (widths.len() - 1, head_layer(widths));
+pub fn shapes(role: ProductRole, mlp: &Mlp, images: usize) -> Vec<ProductShape> {
+    let (widths, has_softmax) = (&mlp.widths, mlp.task == Task::Classify);
+    let (layers, head) = (widths.len() - 1, head_layer(mlp));
     let count = match role {
         ProductRole::Forward | ProductRole::Score => head + 1,
-        // The head takes the deltas back through the last layer.
-        ProductRole::Backward => layers.saturating_sub(2),
+        // The softmax's kernel takes the deltas back through the last layer.
+        ProductRole::Backward => (layers - 1).saturating_sub(has_softmax.into()),
         ProductRole::Gradient => layers,
         ProductRole::Gram | ProductRole::Square | ProductRole::Apply => layers - 1,
     };
@@ -78,7 +83,9 @@ pub fn shapes(role: ProductRole, widths: &[usize], images: usize) -> Vec<Product
             ProductRole::Square => (Transposition::Straight, 4 * side, side, side),
             ProductRole::Apply => (Transposition::Straight, inputs, side, width),
         };
-        let is_head = matches!(role, ProductRole::Forward | ProductRole::Score) && layer == head;
+        let is_head = matches!(role, ProductRole::Forward | ProductRole::Score)
+            && layer == head
+            && has_softmax;
         let logits = if head + 1 < layers { quads(widths[layers]) } else { 0 };
         ProductShape { form, rows, terms, columns, head: is_head.then_some(logits + 1) }
     };

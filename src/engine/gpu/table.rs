@@ -1,6 +1,6 @@
 //! What the host tells the kernels, in one buffer of words.
 //!
-//! - For each run: where its order is, or 0 if it has ended; and the right answers that would make an epoch its best.
+//! - For each run: where its order is, or 0 if it has ended; and the merit of its best epoch.
 //! - For each step under way, a row for each run: the dropout key, the count of traced steps, and the scalars.
 //! - For each seed: the images in the epoch's order and then the held-out ones, with the class in the top byte.
 
@@ -121,9 +121,9 @@ impl ControlTable {
         self.order_of.len() * (2 + step * self.row_words)
     }
 
-    pub fn enter(&mut self, run: usize, best_correct: Option<usize>) {
+    pub fn enter(&mut self, run: usize, best_merit: f32) {
         self.words[2 * run] = self.orders[self.order_of[run]].at as u32;
-        self.words[2 * run + 1] = best_correct.map_or(0, |correct| correct as u32 + 1);
+        self.words[2 * run + 1] = best_merit.to_bits();
     }
 
     /// `first` is the dropout key, and for a traced step its number among the epoch's, from 1.

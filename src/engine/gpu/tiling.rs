@@ -5,6 +5,7 @@ use super::shape::{ProductShape, Transposition, shapes};
 use crate::engine::Layout;
 use crate::engine::layout::ProductRole;
 use crate::engine::layout::Tile;
+use crate::model::Mlp;
 use serde::Serialize;
 
 /// The invocations of a workgroup that WebGPU guarantees.
@@ -57,8 +58,8 @@ pub fn choose(shape: ProductShape, bounds: Bounds, planned: usize) -> Tile {
 }
 
 /// The products of `role`, with the layout's tiles.
-pub fn tilings(role: ProductRole, widths: &[usize], layout: &Layout) -> Vec<Tiling> {
-    let products = shapes(role, widths, layout.slab_of(role)).into_iter().zip(&layout.tiles[&role]);
+pub fn tilings(role: ProductRole, mlp: &Mlp, layout: &Layout) -> Vec<Tiling> {
+    let products = shapes(role, mlp, layout.slab_of(role)).into_iter().zip(&layout.tiles[&role]);
     products.map(|(shape, &tile)| Tiling::new(tile, shape, layout.memory)).collect()
 }
 
@@ -194,7 +195,8 @@ mod tests {
         for (widths, images) in
             models.into_iter().flat_map(|widths| [1, 100, 1 << 14].map(|images| (widths, images)))
         {
-            for shape in ROLES.into_iter().flat_map(|role| shapes(role, widths, images)) {
+            let mlp = Mlp { widths: widths.into(), task: Default::default(), dropout: 0.0 };
+            for shape in ROLES.into_iter().flat_map(|role| shapes(role, &mlp, images)) {
                 for t in tiles.iter().map(|&tile| Tiling::new(tile, shape, 16 << 10)) {
                     assert!(t.threads <= MAX_THREADS && t.memory <= 1024, "{t:?}");
                     assert!(t.groups / t.tiles_across * t.rows >= shape.rows, "{t:?}");

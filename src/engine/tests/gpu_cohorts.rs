@@ -204,3 +204,19 @@ fn what_is_past_the_devices_limits_has_no_room() {
     });
     assert!(matches!(six_shards.err(), Some(Error::Device(DeviceError::OutOfMemory))));
 }
+
+#[derive(Clone, Copy)]
+struct OrthogonalisesTwice;
+
+impl Rule<0> for OrthogonalisesTwice {
+    fn update<V: Value>(&self, step: Step, weight: V, grad: V, _: [V; 0]) -> (V, [V; 0]) {
+        (weight.clone() - (grad.orthogonal() + weight.orthogonal()) * step.lr, [])
+    }
+}
+
+#[test]
+fn a_rule_that_orthogonalises_twice_is_left_to_burns_kernels() {
+    let (case, Some((engine, _))) = (case(), trained()) else { return };
+    let twice = Spec::of_rule("twice", 0.1, OrthogonalisesTwice).unwrap().method().unwrap();
+    assert_eq!(engine.capacity(&case.config, &case.layout(engine), &[twice]), 0);
+}

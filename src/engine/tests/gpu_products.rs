@@ -9,6 +9,9 @@ use crate::engine::{
 };
 use crate::model::Activation::{Relu, Sigmoid, Tanh};
 
+use crate::optim::Spec;
+use crate::task::Task;
+
 const SGD: &str = "sgd:lr=0.5,momentum=0.9";
 
 #[test]
@@ -102,4 +105,27 @@ fn shards_slabs_and_short_submissions_change_nothing() {
     let layout = Layout { slab: 17, score_slab: 4, ..case.layout(&engine) };
     case.assert_equals_plain(&engine, &layout, &case.members(&[SGD, "adam"]));
     assert_eq!(engine.usage().submissions, engine.usage().launches);
+}
+
+#[test]
+fn an_autoencoders_gradients_losses_and_best_epoch_equal_autodiff() {
+    for (widths, kind) in [
+        (&[35, 3][..], AdapterKind::Software),
+        (&[139, 20, 5, 20, 3], AdapterKind::Software),
+        (&[301, 9, 3], AdapterKind::Discrete),
+    ] {
+        let case = Case::new(widths, Relu, 21)
+            .with(|own| (own.task, own.epochs, own.trace) = (Task::Autoencoder, 3, true));
+        let Some(engine) = case.engine(|own| Bounds { checked: true, ..own.for_kind(kind) }) else {
+            return;
+        };
+        // The second climbs, so its best epoch is its first.
+        let mut members = case.members(&["sgd:lr=0.02,momentum=0.9"]);
+        members.push(case.member(
+            &Spec::of_rule_text("up.rule", "settings lr = 0.003\nw += lr * g").unwrap(),
+            1,
+        ));
+        let outcomes = case.assert_equals_plain(&engine, &case.layout(&engine), &members);
+        assert!(outcomes[1].end.best != outcomes[1].end.weights);
+    }
 }

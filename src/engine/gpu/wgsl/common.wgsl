@@ -50,7 +50,7 @@ fn enter(workgroup: vec3u, invocation: u32) -> bool {
 }
 
 // The table, as table.rs writes it.
-fn correct_to_be_best() -> u32 { return table[2 * run + 1]; }
+fn best_merit() -> f32 { return bitcast<f32>(table[2 * run + 1]); }
 fn dropout_key() -> u32 { return table[my_row]; }
 fn scored_epoch() -> u32 { return table[my_row]; }
 fn traced_steps() -> u32 { return table[my_row + 1]; }
@@ -61,6 +61,9 @@ fn class_at(row: u32) -> u32 { return image_at(row) >> 24; }
 
 // All runs' results lie together after their work, so that one copy fetches them.
 fn my_results() -> u32 { return launch.runs * {{ map.work }} + run * {{ map.results }}; }
+
+// Workgroups take a ring of cells in turn, so that no cell's sum has very many terms.
+fn tally_at(turn: u32) -> u32 { return my_work + {{ map.tallies }} + launch.part * {{ map.ring }} + turn % {{ map.ring }}; }
 
 fn columns_of(quad: u32) -> vec4u { return 4 * quad + vec4u(0, 1, 2, 3); }
 fn sum_of(x: vec4f) -> f32 { return (x.x + x.y) + (x.z + x.w); }

@@ -73,8 +73,7 @@ fn softmax(row: u32, truth: u32) {
 fn head() {
     let top = group * ROWS;
     let present = min(launch.count - top, ROWS);
-    // Workgroups take a ring of cells in turn, so that no cell's sum has very many terms.
-    let tally = my_work + {{ map.tallies }} + launch.part * {{ map.ring }} + (launch.position / ROWS + group) % {{ map.ring }};
+    let tally = tally_at(launch.position / ROWS + group);
     let tallied = work[tally];
     product0(group);
     workgroupBarrier();

@@ -14,7 +14,6 @@ fn pixel_word(with_class: u32, quad: u32) -> u32 {
     return shard0[image * {{ pixels.pitch }} + quad];
 }
 
-fn standardised(word: u32) -> vec4f {
-    let bytes = (vec4u(word) >> vec4u(0, 8, 16, 24)) & vec4u(255);
-    return fma(vec4f(bytes), vec4f(launch.scale), vec4f(launch.shift));
-}
+fn bytes_of(word: u32) -> vec4f { return vec4f((vec4u(word) >> vec4u(0, 8, 16, 24)) & vec4u(255)); }
+
+fn standardised(word: u32) -> vec4f { return fma(bytes_of(word), vec4f(launch.scale), vec4f(launch.shift)); }

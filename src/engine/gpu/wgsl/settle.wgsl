@@ -18,21 +18,19 @@ fn inspect() {
 // One workgroup leaves the three parts' losses, the count of numbers that are not finite,
 // their right answers, and the epoch.
 fn tally() {
-    var losses = vec4f();
-    var correct = vec4f();
-    for (var part = 0u; part < 3; part++) {
-        let at = {{ map.tallies }} + part * {{ map.ring }};
-        let sums = summed_work(at, at + {{ map.ring }});
-        losses[part] = sums.x;
-        correct[part] = sums.y;
-        for (var cell = at + unit; cell < at + {{ map.ring }}; cell += {{ threads }}) {
-            work[my_work + cell] = vec4f();
-        }
+    {#- Written out, since Windows' older shader compiler refuses a loop that has barriers and indexes a vector. #}
+    {% for part in range(3) %}
+    {% set at = map.tallies + part * map.ring %}
+    let sums{{ part }} = summed_work({{ at }}u, {{ at + map.ring }}u);
+    for (var cell = {{ at }} + unit; cell < {{ at + map.ring }}; cell += {{ threads }}) {
+        work[my_work + cell] = vec4f();
     }
+    {% endfor %}
+    let losses = vec4f(sums0.x, sums1.x, sums2.x, 0.0);
     let faults = sum_of(total(0u, 0u, {{ map.pieces }}u) + vec4f(not_finite(losses)));
     if unit == 0 {
         work[my_results()] = vec4f(losses.xyz, faults);
-        work[my_results() + 1] = vec4f(correct.xyz, f32(scored_epoch()));
+        work[my_results() + 1] = vec4f(sums0.y, sums1.y, sums2.y, f32(scored_epoch()));
     }
 }
 
@@ -40,7 +38,7 @@ fn settle() {
     if work[my_results()].w > 0.0 {
         return;
     }
-    let is_best = u32(work[my_results() + 1].y) >= correct_to_be_best();
+    let is_best = {{ "work[my_results() + 1].y" if task == "classify" else "-work[my_results()].y" }} > best_merit();
     let tensor = tensor_of(group);
     for (var quad = first_quad(tensor); quad < tensor.end; quad += stride(tensor)) {
         let at = my_arena + quad;
