@@ -9,6 +9,7 @@
 
 #![deny(missing_docs)]
 
+pub mod check;
 pub mod classify;
 pub mod compare;
 pub mod data;

@@ -1,6 +1,6 @@
 //! Where a step first made a number that is not finite.
 
-use crate::forms::Step;
+use crate::forms::{Step, Written};
 use crate::formula::{Binary, Op, Unary};
 use crate::optimizer::RuleOptimizer;
 use crate::scalar;
@@ -28,10 +28,16 @@ impl<K> RuleOptimizer<K> {
     /// Follows one `element`'s new weight back through this `step`, given the tensor's
     /// `[grad, weight, state...]` before it. `None` if no operation of this step is the cause.
     pub fn fault(&self, step: Step, inputs: &[Vec<f32>], element: usize) -> Option<Fault> {
+        if !self.is_uniform() {
+            return None;
+        }
         let start = element / WINDOW * WINDOW;
         let (length, mut index) = (WINDOW.min(inputs[0].len() - start), element - start);
-        let (formula, further, lines) = self.forms().as_written(step);
-        let own = inputs.iter().flat_map(|own| &own[start..][..length]).map(|&x| f64::from(x));
+        let Written { formula, numbers: further, lines } = self.forms().as_written(step);
+        let own = inputs
+            .iter()
+            .flat_map(|own| own.iter().cycle().skip(start).take(length))
+            .map(|&x| f64::from(x));
         let further = further.into_iter().flat_map(|x| std::iter::repeat_n(x, length));
         let values = scalar::values(&formula, own.chain(further).collect(), length, as_f32);
         let value = |id: usize, index: usize| values[id * length + index];
@@ -61,10 +67,11 @@ impl<K> RuleOptimizer<K> {
     /// gradient is always 1.
     pub fn grows_by_itself(&self, steps: usize) -> bool {
         let (mut weight, mut states) = ([1.0], vec![0.0; self.state_count()]);
-        (1..=steps).any(|t| {
-            self.step_f64(Step { lr: 0.0, t: t as f64 }, &mut weight, &[1.0], &mut states);
-            states.iter().chain(&weight).any(|&own| as_f32(own).is_infinite())
-        })
+        !self.needs_matrix()
+            && (1..=steps).any(|t| {
+                self.step_f64(Step { lr: 0.0, t: t as f64 }, &mut weight, &[1.0], &mut states);
+                states.iter().chain(&weight).any(|&own| as_f32(own).is_infinite())
+            })
     }
 }
 

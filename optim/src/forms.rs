@@ -3,6 +3,8 @@
 use crate::error::Result;
 use crate::formula::Formula;
 use crate::key::Setting;
+use crate::plan::Role;
+use crate::rule_file::RuleFile;
 use burn::tensor::Tensor;
 use std::sync::Arc;
 
@@ -23,6 +25,16 @@ impl Step {
     }
 }
 
+/// A formula as its author wrote it.
+pub struct Written<'a> {
+    /// Its outputs are the weight, the states, and any values that are watched.
+    pub formula: Formula,
+    /// The values of the inputs that follow the states: none, or `t`, `lr` and the settings.
+    pub numbers: Vec<f64>,
+    /// Each operation's line in a file.
+    pub lines: &'a [usize],
+}
+
 /// A rule with its settings.
 pub trait Forms: Send + Sync {
     /// The rate first, and then each key.
@@ -39,10 +51,18 @@ pub trait Forms: Send + Sync {
         None
     }
 
-    /// The formula as its author wrote it, the values of any inputs that follow the states, and
-    /// each operation's line in a file.
-    fn as_written(&self, step: Step) -> (Formula, Vec<f64>, &[usize]) {
-        (self.formula(step), Vec::new(), &[])
+    fn as_written(&self, step: Step) -> Written<'_> {
+        Written { formula: self.formula(step), numbers: Vec::new(), lines: &[] }
+    }
+
+    /// Whether it is [fitted](crate::plan) to each parameter before it runs.
+    fn is_fitted(&self) -> bool {
+        self.formula(Step { lr: 1.0, t: 1.0 }).program.has_shapes()
+    }
+
+    /// Its text, if it has one.
+    fn file(&self) -> Option<&RuleFile> {
+        None
     }
 
     /// The names that have no effect on the weight. Of a rule in Rust only the rate can be told.
@@ -68,10 +88,30 @@ pub trait Compiled: Sync {
     fn on_lanes(&self, step: Step, grad: &[f32], slices: &mut [&mut [f32]]);
 }
 
-/// A formula's inputs for one parameter, all of one shape.
+/// A formula's inputs for one parameter.
 pub struct Inputs<const D: usize> {
     pub tensors: Vec<Tensor<D>>,
+    pub is_matrix: bool,
     pub is_hidden_matrix: bool,
+}
+
+impl<const D: usize> Inputs<D> {
+    /// For a formula that reads no role.
+    pub fn of(tensors: Vec<Tensor<D>>) -> Self {
+        Self { tensors, is_matrix: false, is_hidden_matrix: false }
+    }
+}
+
+impl Inputs<2> {
+    /// In memory every matrix is transposed: burn has a weight as `[inputs, outputs]`.
+    pub fn role(&self) -> Role {
+        let [columns, rows] = self.tensors[0].dims();
+        Role {
+            shape: [rows, columns],
+            is_matrix: self.is_matrix,
+            is_hidden_matrix: self.is_hidden_matrix,
+        }
+    }
 }
 
 pub const MISSHAPEN: &str = "a parameter, its gradient and its state must have one shape";

@@ -1,5 +1,6 @@
 //! An update rule as data, for the forms that cannot call Rust code on each element.
 
+use crate::value::Value;
 use serde::Serialize;
 
 /// One operation. Operands number the values: the inputs `[grad, weight, state...]` first, then each
@@ -25,6 +26,90 @@ pub enum Op {
     ///
     /// A program has at most one, and its operand depends on no [`Total`](Self::Total).
     Orthogonal(usize),
+    /// A number that is given to a rule.
+    Fact(Fact),
+    /// A function of whole matrices. One of a single matrix has that operand twice.
+    Matrix(Matrix, [usize; 2]),
+    /// The iteration of [`Orthogonal`](Self::Orthogonal) on any matrix, with no factor after it, and with
+    /// the values of its [`NewtonSchulz::numbers`].
+    NewtonSchulz(usize, [u16; 5]),
+}
+
+/// What a rule is told about its parameter and its run. Shapes are PyTorch's: `[outputs, inputs]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub enum Fact {
+    /// The parameter's outputs.
+    Rows,
+    /// Its inputs, and 1 for a bias.
+    Columns,
+    /// 0 for a bias, and else 1.
+    IsMatrix,
+    /// The run's length.
+    Steps,
+    /// The rate before any schedule.
+    BaseLr,
+}
+
+/// A function of whole matrices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub enum Matrix {
+    /// A number in it stands for that multiple of the identity.
+    Product,
+    /// Rows for columns.
+    Transpose,
+    /// One number for each row.
+    RowMean,
+    /// One number for each column.
+    ColumnMean,
+    /// The highest element.
+    Max,
+    /// A row, a column or a number, repeated to fill a matrix. No text gives it.
+    Spread,
+    /// Of a symmetric matrix, as columns, from the highest eigenvalue down.
+    Eigenvectors,
+    /// The Q of a QR decomposition.
+    Qr,
+    /// Of a symmetric matrix, through its eigenvalues.
+    Power,
+    /// The first's columns, in falling order of the second, which is one row.
+    SortColumns,
+}
+
+impl Matrix {
+    pub(crate) fn is_decomposition(self) -> bool {
+        matches!(self, Self::Eigenvectors | Self::Qr | Self::Power | Self::SortColumns)
+    }
+}
+
+/// The settings of a Newton-Schulz iteration.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NewtonSchulz {
+    /// It is rounded, and kept from 1 to 99.
+    pub steps: f64,
+    /// a, b and c.
+    pub coefficients: [f64; 3],
+    /// The least that the matrix is divided by.
+    pub eps: f64,
+}
+
+impl NewtonSchulz {
+    /// Those of `torch.optim.Muon`.
+    pub const USUAL: Self =
+        Self { steps: NEWTON_SCHULZ_STEPS as f64, coefficients: NEWTON_SCHULZ, eps: 1e-7 };
+
+    /// Its fields in their order.
+    pub fn numbers(self) -> [f64; 5] {
+        let [a, b, c] = self.coefficients;
+        [self.steps, a, b, c, self.eps]
+    }
+
+    pub(crate) fn of([steps, a, b, c, eps]: [f64; 5]) -> Self {
+        Self { steps, coefficients: [a, b, c], eps }
+    }
+
+    pub(crate) fn count(self) -> usize {
+        (self.steps.round() as usize).clamp(1, 99)
+    }
 }
 
 /// A function of one value.
@@ -63,6 +148,8 @@ pub enum Binary {
     Less,
     LessOrEqual,
     Equal,
+    /// With the sign of the divisor, as in Python.
+    Remainder,
 }
 
 /// What a total covers. A tensor is one layer's weight, or its bias.
@@ -104,13 +191,46 @@ pub struct Formula {
 impl Op {
     /// The values that it reads.
     pub fn operands(self) -> impl Iterator<Item = usize> {
-        let (operands, count) = match self {
-            Self::Scalar(_) | Self::IsHiddenMatrix => ([0; 3], 0),
-            Self::Unary(_, a) | Self::Total(_, a) | Self::Orthogonal(a) => ([a; 3], 1),
-            Self::Binary(_, a, b) => ([a, b, b], 2),
-            Self::Select(operands) => (operands, 3),
-        };
+        let (mut operands, mut count) = ([0; 6], 0);
+        self.renumbered(|operand| {
+            (operands[count], count) = (operand, count + 1);
+            operand
+        });
         operands.into_iter().take(count)
+    }
+
+    /// The same operation on the values that `number` gives for its own.
+    #[inline]
+    pub fn renumbered(self, mut number: impl FnMut(usize) -> usize) -> Self {
+        match self {
+            Self::Scalar(_) | Self::IsHiddenMatrix | Self::Fact(_) => self,
+            Self::Unary(function, a) => Self::Unary(function, number(a)),
+            Self::Binary(function, a, b) => Self::Binary(function, number(a), number(b)),
+            Self::Select(operands) => Self::Select(operands.map(number)),
+            Self::Total(over, a) => Self::Total(over, number(a)),
+            Self::Orthogonal(a) => Self::Orthogonal(number(a)),
+            Self::Matrix(function, operands) => Self::Matrix(function, operands.map(number)),
+            Self::NewtonSchulz(a, more) => {
+                Self::NewtonSchulz(number(a), more.map(|own| number(own.into()) as u16))
+            }
+        }
+    }
+
+    /// Its value from its operands', if those are numbers and it needs nothing else.
+    pub(crate) fn of_numbers(
+        self,
+        scalars: &[f64],
+        number: impl Fn(usize) -> Option<f64>,
+    ) -> Option<f64> {
+        match self {
+            Self::Scalar(index) => Some(scalars[index]),
+            Self::Unary(function, a) => Some(function.of(number(a)?)),
+            Self::Binary(function, a, b) => Some(function.of(number(a)?, number(b)?)),
+            Self::Select([condition, a, b]) => {
+                Some(number(condition)?.select(number(a)?, number(b)?))
+            }
+            _ => None,
+        }
     }
 
     /// Whether it needs every element of its operand first.
@@ -160,6 +280,7 @@ impl Binary {
             Self::Less => f64::from(a < b),
             Self::LessOrEqual => f64::from(a <= b),
             Self::Equal => f64::from(a == b),
+            Self::Remainder => a - b * (a / b).floor(),
         }
     }
 }
@@ -168,6 +289,12 @@ impl Program {
     /// Whether each element's outputs follow from its own inputs and the scalars alone.
     pub fn is_elementwise(&self) -> bool {
         !self.ops.iter().any(|op| op.ends_a_stage() || *op == Op::IsHiddenMatrix)
+            && !self.has_shapes()
+    }
+
+    /// Whether it reads its parameter's shape, or has values of other shapes.
+    pub fn has_shapes(&self) -> bool {
+        self.ops.iter().any(|op| matches!(op, Op::Fact(_) | Op::Matrix(..) | Op::NewtonSchulz(..)))
     }
 
     /// Each operation, with the number of its result.

@@ -14,6 +14,7 @@ enum FieldRef<'a> {
     Number(&'a mut f64),
     Optional(&'a mut Option<f64>),
     Flag(&'a mut bool),
+    Word(&'a mut &'static str),
 }
 
 /// Where tuning looks for a key's value.
@@ -72,6 +73,23 @@ impl<'a> Key<'a> {
         Self { setting, field: FieldRef::Flag(field) }
     }
 
+    /// Any finite number.
+    pub fn finite(name: &str, field: &'a mut f64) -> Self {
+        Self::within(Domain::Finite, name, field)
+    }
+
+    /// One of these `words`.
+    pub(crate) fn word(
+        name: &str,
+        words: &'static [&'static str],
+        field: &'a mut &'static str,
+    ) -> Self {
+        Self {
+            setting: Setting::new(name, Given::Word(field), Domain::Word(words)),
+            field: FieldRef::Word(field),
+        }
+    }
+
     /// Has tuning look from `low` to `high`: a share by the logarithm of 1 − x, and other numbers by
     /// their logarithm unless `low` is 0.
     pub fn search(mut self, low: f64, high: f64) -> Self {
@@ -115,6 +133,11 @@ impl<'a> Key<'a> {
             FieldRef::Number(field) => *field = value.number(),
             FieldRef::Optional(field) => *field = (value != Given::None).then(|| value.number()),
             FieldRef::Flag(field) => *field = value == Given::Flag(true),
+            FieldRef::Word(field) => {
+                if let Given::Word(word) = value {
+                    *field = word
+                }
+            }
         }
     }
 }
@@ -128,11 +151,12 @@ pub struct Setting {
     pub search: Option<SearchRange>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Given {
     Number(f64),
     Flag(bool),
+    Word(&'static str),
     None,
 }
 
@@ -144,6 +168,7 @@ pub enum Domain {
     Share,
     Optional,
     Flag,
+    Word(&'static [&'static str]),
 }
 
 impl Setting {
@@ -177,6 +202,15 @@ impl Setting {
             (Domain::Flag, _) => {
                 return Err(self.refusal(rule, format!("must be true or false, not `{text}`")));
             }
+            (Domain::Word(words), typed) => match words.iter().find(|word| **word == typed) {
+                Some(word) => Given::Word(word),
+                None => {
+                    return Err(self.refusal(
+                        rule,
+                        format!("must be one of {}, not `{text}`", words.join(", ")),
+                    ));
+                }
+            },
             (Domain::Optional, "none" | "inf") => Given::None,
             (_, number) => match number.parse::<f64>() {
                 // Adding 0 turns −0 into 0.
@@ -188,6 +222,18 @@ impl Setting {
             },
         };
         self.check(rule)
+    }
+
+    /// Its value in a formula.
+    pub fn number(&self) -> f64 {
+        match (self.value, self.domain) {
+            (Given::Flag(flag), _) => flag.into(),
+            (Given::Word(word), Domain::Word(words)) => {
+                words.iter().take_while(|own| **own != word).count() as f64
+            }
+            (Given::None, _) => f64::INFINITY,
+            (value, _) => value.number(),
+        }
     }
 
     pub fn check(&self, rule: &str) -> Result<()> {
@@ -220,6 +266,7 @@ impl std::fmt::Display for Given {
         match *self {
             Self::Number(number) => f.write_str(&short(number)),
             Self::Flag(flag) => flag.fmt(f),
+            Self::Word(word) => f.write_str(word),
             Self::None => f.write_str("none"),
         }
     }

@@ -16,6 +16,8 @@
 
 #![deny(missing_docs)]
 
+#[cfg(feature = "decompositions")]
+mod decompositions;
 mod error;
 mod fault;
 #[cfg(feature = "flex")]
@@ -27,8 +29,10 @@ mod model;
 mod notation;
 mod optimizer;
 mod plain;
+mod plan;
 #[cfg(feature = "flex")]
 mod probe;
+mod pytorch;
 mod rule;
 mod rule_file;
 mod rules;
@@ -47,6 +51,7 @@ pub use formula::Formula;
 pub use key::{Key, Scale, SearchRange};
 pub use model::ModelOptimizer;
 pub use optimizer::{RuleOptimizer, StepInput};
+pub use plan::Role;
 pub use rule::{Of, Rule};
 pub use rules::*;
 pub use schedule::{Progress, Schedule, Warmup};

@@ -1,6 +1,6 @@
 //! A rule over a whole burn module at once.
 
-use crate::optimizer::{RuleOptimizer, StepInput};
+use crate::optimizer::{RuleOptimizer, StepInput, as_matrix, from_matrix};
 use crate::state::State;
 use burn::module::{Module, ModuleVisitor, Param, ParamGroup};
 use burn::optim::{GradientsParams, LearningRate, ModuleOptimizer, Optimizer, OptimizerRecord};
@@ -36,7 +36,8 @@ impl ModelOptimizer {
     /// The matrices in `hidden` are the hidden layers'. Leave out embeddings and the last layer.
     pub fn with_hidden<K>(rule: RuleOptimizer<K>, hidden: ParamGroup) -> Self {
         let mode = Arc::new(Mutex::new(Mode::Collect(Vec::new())));
-        let adapter = |is_hidden| Adapter { mode: mode.clone(), is_hidden };
+        let adapter =
+            |is_hidden| Adapter { mode: mode.clone(), is_hidden, flattens: rule.is_fitted };
         let walker = ModuleOptimizer::from(adapter(false)).with_group(hidden, adapter(true), None);
         Self { rule: rule.erased(), walker, mode, spares_last_matrix: false }
     }
@@ -108,6 +109,8 @@ fn lock(mode: &Mutex<Mode>) -> MutexGuard<'_, Mode> {
 struct Adapter {
     mode: Arc<Mutex<Mode>>,
     is_hidden: bool,
+    /// Whether a convolution's weight counts as a matrix.
+    flattens: bool,
 }
 
 impl Optimizer for Adapter {
@@ -121,19 +124,27 @@ impl Optimizer for Adapter {
         state: Option<State<2>>,
     ) -> (Tensor<D>, Option<State<2>>) {
         let shape = tensor.shape();
-        let rows = if D == 2 { shape[0] } else { 1 };
-        let matrix = |tensor: Tensor<D>| tensor.reshape([rows, shape.num_elements() / rows.max(1)]);
+        let is_matrix = D == 2 || D > 2 && self.flattens;
+        let matrix =
+            |tensor: Tensor<D>| if is_matrix { as_matrix(tensor) } else { tensor.reshape([1, -1]) };
         let (weight, state) = match (&mut *lock(&self.mode), state) {
             (Mode::Collect(parameters), state) => {
-                let (weight, is_hidden_matrix) = (matrix(tensor.clone()), self.is_hidden && D == 2);
-                parameters.push(StepInput { weight, grad: matrix(grad), state, is_hidden_matrix });
+                let (weight, is_hidden_matrix) =
+                    (matrix(tensor.clone()), self.is_hidden && is_matrix);
+                parameters.push(StepInput {
+                    weight,
+                    grad: matrix(grad),
+                    state,
+                    is_matrix,
+                    is_hidden_matrix,
+                });
                 return (tensor, None);
             }
             (Mode::Deliver(results), _) => results.pop_first().expect("both walks are alike").1,
             (Mode::Score(rule), Some(state)) => (rule.scored(matrix(tensor), &state), state),
             (Mode::Score(_), None) => return (tensor, None),
         };
-        (weight.reshape(shape), Some(state))
+        (if is_matrix { from_matrix(weight, shape) } else { weight.reshape(shape) }, Some(state))
     }
 
     fn to_device<const D: usize>(state: State<2>, device: &Device) -> State<2> {

@@ -1,11 +1,14 @@
 //! The adapter from a rule to burn's [`Optimizer`].
 
-use crate::forms::{Forms, Inputs, Step, Threads};
-use crate::formula::{Formula, Op};
+use crate::error::{Error, Result};
+use crate::forms::{Forms, Inputs, MISSHAPEN, Step, Threads, Written};
+use crate::formula::{Fact, Formula, Matrix, Op};
+use crate::plan::{Fitting, Misfit, Role};
+use crate::rule_file::RuleFile;
 use crate::state::{AnyRule, Kind, Names, State};
 use crate::{plain, scalar, trace};
 use burn::optim::{LearningRate, Optimizer};
-use burn::tensor::{Device, Tensor};
+use burn::tensor::{Device, Shape, Tensor};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -18,10 +21,13 @@ use std::sync::Arc;
 /// With the `flex` feature, `f32` parameters on that backend are updated in place on vector lanes.
 /// Any other takes plain tensor operations, which burn fuses on a GPU.
 ///
-/// A step panics if a parameter, its gradient and its state differ in shape.
+/// A step panics if a parameter, its gradient and its state differ in shape, or if the shapes in a rule
+/// file do not fit a parameter. [`sizes`](Self::sizes) checks those beforehand.
 pub struct RuleOptimizer<K = AnyRule> {
     rule: Arc<dyn Forms>,
     names: Arc<Names>,
+    /// Whether its values can have other shapes than the parameter, or it has branches to leave out.
+    pub(crate) is_fitted: bool,
     /// `None` asks for plain tensor operations.
     fused: Option<Threads>,
     kind: PhantomData<fn() -> K>,
@@ -35,6 +41,8 @@ pub struct StepInput<K = AnyRule> {
     pub grad: Tensor<2>,
     /// `None` before the first step.
     pub state: Option<State<2, K>>,
+    /// False for biases.
+    pub is_matrix: bool,
     /// False for biases and the last layer.
     pub is_hidden_matrix: bool,
 }
@@ -42,7 +50,13 @@ pub struct StepInput<K = AnyRule> {
 impl<K> RuleOptimizer<K> {
     pub(crate) fn new(name: &str, rule: Arc<dyn Forms>) -> Self {
         let names = Arc::new(Names { rule: name.into(), states: rule.state_names() });
-        Self { rule, names, fused: Some(Threads::ALONE), kind: PhantomData }
+        Self {
+            is_fitted: rule.is_fitted(),
+            rule,
+            names,
+            fused: Some(Threads::ALONE),
+            kind: PhantomData,
+        }
     }
 
     pub(crate) fn forms(&self) -> &dyn Forms {
@@ -51,7 +65,13 @@ impl<K> RuleOptimizer<K> {
 
     /// The same optimizer, in the type that all rules share.
     pub fn erased(self) -> RuleOptimizer {
-        RuleOptimizer { rule: self.rule, names: self.names, fused: self.fused, kind: PhantomData }
+        RuleOptimizer {
+            rule: self.rule,
+            names: self.names,
+            is_fitted: self.is_fitted,
+            fused: self.fused,
+            kind: PhantomData,
+        }
     }
 
     /// The same optimizer in plain tensor operations on every backend.
@@ -68,6 +88,44 @@ impl<K> RuleOptimizer<K> {
         spread: fn(usize, &(dyn Fn(usize) + Sync)),
     ) -> Self {
         Self { fused: self.fused.and(Some(Threads { count: threads, spread })), ..self }
+    }
+
+    /// Tells it the length of its run, which a rule file reads as `steps`.
+    pub fn with_steps(self, steps: usize) -> Self {
+        let told = self.rule.file().map(|file| RuleFile { steps: Some(steps), ..file.clone() });
+        Self { rule: told.map_or(self.rule.clone(), |file| Arc::new(file)), ..self }
+    }
+
+    /// Whether it reads `steps`. Its steps then panic unless it has been [told](Self::with_steps).
+    pub fn reads_steps(&self) -> bool {
+        self.rule.file().is_some_and(|file| file.reads(Fact::Steps))
+    }
+
+    /// The names on its `watch` lines.
+    pub fn watched_names(&self) -> &[String] {
+        self.rule.file().map_or(&[], |file| &file.parsed.watched)
+    }
+
+    /// The numbers that it keeps for a parameter in this `role`, and the most that any one value has.
+    /// Fails if some line's shapes do not fit there. `name` is what the message calls the parameter.
+    pub fn sizes(&self, role: Role, name: &str) -> Result<[f64; 2]> {
+        let size = |[rows, columns]: [usize; 2]| rows as f64 * columns as f64;
+        if !self.is_fitted {
+            return Ok([self.state_count() as f64 * size(role.shape), size(role.shape)]);
+        }
+        let written = self.rule.as_written(Step { lr: 1.0, t: 1.0 });
+        let fitting = self.fitted(&written, role, name)?;
+        Ok([fitting.state_shapes().map(size).sum(), fitting.largest() as f64])
+    }
+
+    fn fitted<'a>(&self, written: &'a Written, role: Role, name: &str) -> Result<Fitting<'a>> {
+        let (fitting, [rows, columns]) = (Fitting::new(written, role), role.shape);
+        fitting.check().map_err(|Misfit { line, problem }| Error::RuleFile {
+            file: self.names.rule.clone(),
+            line,
+            problem: format!("for {name}, which is {rows}×{columns}, {problem}"),
+        })?;
+        Ok(fitting)
     }
 
     /// The states that these settings use.
@@ -107,13 +165,34 @@ impl<K> RuleOptimizer<K> {
             return weight;
         };
         let tensors = [&[weight.clone(), weight], &state.tensors[..]].concat();
-        plain::run(&formula, vec![Inputs { tensors, is_hidden_matrix: false }]).remove(0).remove(0)
+        plain::run(&formula, vec![Inputs::of(tensors)]).remove(0).remove(0)
     }
 
     /// Whether the rule has a step of its own for matrices, as Muon has.
     pub fn needs_matrix(&self) -> bool {
         let ops = self.formula(Step { lr: 1.0, t: 1.0 }).program.ops;
-        ops.iter().any(|op| matches!(op, Op::Orthogonal(_)))
+        ops.iter().any(|op| {
+            matches!(op, Op::Orthogonal(_) | Op::NewtonSchulz(..))
+                || matches!(op, Op::Matrix(own, _) if *own != Matrix::Max)
+        })
+    }
+
+    /// Whether its formula is the same for every parameter, with values of that one's shape alone.
+    pub fn is_uniform(&self) -> bool {
+        !self.formula(Step { lr: 1.0, t: 1.0 }).program.has_shapes()
+            && self.watched_names().is_empty()
+    }
+
+    /// What the `watch` lines would be in this step, for each parameter. NaN where a line is not reached.
+    pub fn watch(&self, lr: f64, parameters: Vec<StepInput<K>>) -> Vec<Vec<f64>> {
+        if self.watched_names().is_empty() {
+            return Vec::new();
+        }
+        let (t, inputs) = self.gathered(parameters);
+        let numbers = |tensors: Vec<Tensor<2>>| {
+            tensors.into_iter().map(|own| own.into_scalar::<f64>()).collect()
+        };
+        self.run_fitted(Step { lr, t: t as f64 }, inputs, true).into_iter().map(numbers).collect()
     }
 
     /// Steps all of a model's parameters at once, as sums over the model need.
@@ -125,12 +204,60 @@ impl<K> RuleOptimizer<K> {
         lr: f64,
         parameters: Vec<StepInput<K>>,
     ) -> Vec<(Tensor<2>, State<2, K>)> {
-        let prepare = |StepInput { weight, grad, state, is_hidden_matrix }| {
-            self.inputs(weight, grad, state, is_hidden_matrix)
+        let (t, inputs) = self.gathered(parameters);
+        if !self.is_fitted {
+            return self.update(lr, t, inputs);
+        }
+        let stepped = |mut tensors: Vec<_>| (tensors.remove(0), self.state(t, tensors));
+        self.run_fitted(Step { lr, t: t as f64 }, inputs, false).into_iter().map(stepped).collect()
+    }
+
+    /// The number of the next step, and each parameter's inputs.
+    fn gathered(&self, parameters: Vec<StepInput<K>>) -> (usize, Vec<Inputs<2>>) {
+        let prepare = |StepInput { weight, grad, state, is_matrix, is_hidden_matrix }| {
+            let (steps, tensors) = self.inputs(weight, grad, state);
+            (steps, Inputs { tensors, is_matrix, is_hidden_matrix })
         };
         let (steps, inputs): (Vec<usize>, _) = parameters.into_iter().map(prepare).unzip();
         assert!(steps.iter().all(|&own| own == steps[0]), "states that step together have one age");
-        self.update(lr, steps.first().map_or(1, |steps| steps + 1), inputs)
+        (steps.first().map_or(1, |steps| steps + 1), inputs)
+    }
+
+    fn run_fitted(
+        &self,
+        step: Step,
+        mut inputs: Vec<Inputs<2>>,
+        watched: bool,
+    ) -> Vec<Vec<Tensor<2>>> {
+        self.require_steps();
+        let written = self.rule.as_written(step);
+        let plan = |inputs: &mut Inputs<2>| {
+            let fitting = self
+                .fitted(&written, inputs.role(), "a parameter")
+                .unwrap_or_else(|error| panic!("{error}"));
+            let (given, states) = inputs.tensors.split_at_mut(2);
+            assert!(given[0].dims() == given[1].dims(), "{MISSHAPEN}");
+            for (state, [rows, columns]) in states.iter_mut().zip(fitting.state_shapes()) {
+                if step.t == 1.0 {
+                    *state = Tensor::zeros([columns, rows], (&given[1].device(), given[1].dtype()));
+                } else if state.dims() != [columns, rows] {
+                    *state = state.clone().reshape([columns, rows]);
+                }
+            }
+            fitting.plan(watched)
+        };
+        let plans = Vec::from_iter(inputs.iter_mut().map(plan));
+        #[cfg(all(feature = "flex", feature = "decompositions"))]
+        if let Some(threads) = self.threads_for(&inputs) {
+            return crate::flex::matrices::run(&plans, threads, inputs);
+        }
+        plain::run_plans(&plans, inputs)
+    }
+
+    fn require_steps(&self) {
+        let is_told =
+            self.rule.file().is_none_or(|file| file.steps.is_some() || !file.reads(Fact::Steps));
+        assert!(is_told, "{} reads `steps`; call `with_steps` on its optimizer", self.names.rule);
     }
 
     /// Updates a model that is one vector, in `f64`. `states` holds
@@ -141,6 +268,7 @@ impl<K> RuleOptimizer<K> {
     pub fn step_f64(&self, step: Step, weights: &mut [f64], grads: &[f64], states: &mut [f64]) {
         let count = self.state_count();
         assert_eq!((grads.len(), states.len()), (weights.len(), weights.len() * count));
+        self.require_steps();
         scalar::run(&self.formula(step), weights, grads, states);
     }
 
@@ -158,7 +286,7 @@ impl<K> RuleOptimizer<K> {
     /// PyTorch's `clip_grad_norm_` over a whole model's gradients.
     pub fn clipped(&self, max: f64, grads: Vec<Tensor<2>>) -> Vec<Tensor<2>> {
         let formula = Formula::trace(1, |input| vec![trace::clipped(input(0), max)]);
-        let inputs = |grad| Inputs { tensors: vec![grad], is_hidden_matrix: false };
+        let inputs = |grad| Inputs::of(vec![grad]);
         self.run(&formula, grads.into_iter().map(inputs).collect()).into_iter().flatten().collect()
     }
 
@@ -172,13 +300,11 @@ impl<K> RuleOptimizer<K> {
         weight: Tensor<D>,
         grad: Tensor<D>,
         state: Option<State<D, K>>,
-        is_hidden_matrix: bool,
-    ) -> (usize, Inputs<D>) {
+    ) -> (usize, Vec<Tensor<D>>) {
         let state = state.filter(|state| self.owns(state)).unwrap_or_else(|| {
             self.state(0, (0..self.state_count()).map(|_| weight.zeros_like()).collect())
         });
-        let tensors = [grad, weight].into_iter().chain(state.tensors).collect();
-        (state.steps, Inputs { tensors, is_hidden_matrix })
+        (state.steps, [grad, weight].into_iter().chain(state.tensors).collect())
     }
 
     fn update<const D: usize>(
@@ -187,6 +313,7 @@ impl<K> RuleOptimizer<K> {
         t: usize,
         inputs: Vec<Inputs<D>>,
     ) -> Vec<(Tensor<D>, State<D, K>)> {
+        self.require_steps();
         let step = Step { lr, t: t as f64 };
         let stepped = |mut tensors: Vec<_>| (tensors.remove(0), self.state(t, tensors));
         #[cfg(feature = "flex")]
@@ -232,7 +359,32 @@ impl<K: Kind> Optimizer for RuleOptimizer<K> {
         grad: Tensor<D>,
         state: Option<State<D, K>>,
     ) -> (Tensor<D>, Option<State<D, K>>) {
-        let (steps, inputs) = self.inputs(tensor, grad, state, D == 2);
+        if self.is_fitted {
+            let (shape, flat) = (tensor.shape(), |own: Tensor<D>| own.reshape([1, -1]));
+            let state = state.map(|own| {
+                State::new(own.names, own.steps, own.tensors.into_iter().map(flat).collect())
+            });
+            let input = StepInput {
+                weight: as_matrix(tensor),
+                grad: as_matrix(grad),
+                state,
+                is_matrix: D > 1,
+                is_hidden_matrix: D > 1,
+            };
+            let (weight, own) = self.step_together(lr, vec![input]).remove(0);
+            // burn gives a state its parameter's rank, so each is kept as one long row.
+            let row = |own: Tensor<2>| {
+                own.reshape::<D, [i32; D]>(std::array::from_fn(
+                    |side| if side == 0 { -1 } else { 1 },
+                ))
+            };
+            return (
+                from_matrix(weight, shape),
+                Some(self.state(own.steps, own.tensors.into_iter().map(row).collect())),
+            );
+        }
+        let (steps, tensors) = self.inputs(tensor, grad, state);
+        let inputs = Inputs { tensors, is_matrix: D == 2, is_hidden_matrix: D == 2 };
         let (tensor, state) = self.update(lr, steps + 1, vec![inputs]).remove(0);
         (tensor, Some(state))
     }
@@ -241,4 +393,18 @@ impl<K: Kind> Optimizer for RuleOptimizer<K> {
         state.tensors = state.tensors.into_iter().map(|tensor| tensor.to_device(device)).collect();
         state
     }
+}
+
+/// A parameter of burn's as `[inputs, outputs]`. A convolution's weight has its outputs first.
+pub(crate) fn as_matrix<const D: usize>(tensor: Tensor<D>) -> Tensor<2> {
+    let first = tensor.dims()[0] as i64;
+    match D {
+        1 => tensor.reshape([1, first]),
+        2 => tensor.reshape([first, -1]),
+        _ => tensor.reshape([first, -1]).transpose(),
+    }
+}
+
+pub(crate) fn from_matrix<const D: usize>(matrix: Tensor<2>, shape: Shape) -> Tensor<D> {
+    if D > 2 { matrix.transpose() } else { matrix }.reshape(shape)
 }

@@ -1,6 +1,6 @@
 //! Whether a rule reaches past one element. Unlike a trace, this compiles to next to nothing.
 
-use crate::formula::{Binary, Over, Unary};
+use crate::formula::{Binary, NewtonSchulz, Over, Unary};
 use crate::value::{Value, operators};
 use std::cell::Cell;
 
@@ -43,6 +43,14 @@ impl Value for Probe<'_> {
 
     fn orthogonal(self) -> Self {
         self.reach()
+    }
+
+    fn newton_schulz(self, _: NewtonSchulz) -> Self {
+        self.reach()
+    }
+
+    fn shape(self) -> [Self; 2] {
+        [self.reach(); 2]
     }
 }
 

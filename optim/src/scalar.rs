@@ -1,6 +1,6 @@
 //! A formula in `f64`, on a model that is one vector.
 
-use crate::formula::{Formula, Op, Over};
+use crate::formula::{Fact, Formula, Matrix, Op, Over};
 use crate::value::Value;
 
 /// `states` holds each weight's states in turn.
@@ -38,7 +38,13 @@ pub fn values(
                 Op::Total(..) if index > 0 => values[values.len() - 1],
                 Op::Total(Over::TensorMean, a) => sum(a) / length as f64,
                 Op::Total(_, a) => sum(a),
-                Op::IsHiddenMatrix | Op::Orthogonal(_) => 0.0,
+                Op::Fact(Fact::Rows) => length as f64,
+                Op::Fact(Fact::Columns) => 1.0,
+                Op::Matrix(Matrix::Max, [a, _]) => {
+                    values[a * length..][..length].iter().copied().fold(f64::MIN, Value::max)
+                }
+                // One vector is no matrix.
+                _ => 0.0,
             }));
         }
     }

@@ -32,7 +32,7 @@ pub struct Names {
 pub struct State<const D: usize, K = AnyRule> {
     /// Updates made so far.
     pub steps: usize,
-    /// The rule's state, each shaped like the parameter.
+    /// The rule's state, each shaped like the parameter unless a rule file gives it another shape.
     pub tensors: Vec<Tensor<D>>,
     pub(crate) names: Arc<Names>,
     kind: PhantomData<fn() -> K>,

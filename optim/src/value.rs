@@ -1,6 +1,6 @@
 //! The arithmetic that a rule is written in.
 
-use crate::formula::{Binary, Over, Unary};
+use crate::formula::{Binary, NewtonSchulz, Over, Unary};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 /// One element of a tensor, or many at once. Scalars go on the right: `grad * 0.5`.
@@ -38,6 +38,12 @@ pub trait Value:
 
     /// See [`Op::Orthogonal`](crate::formula::Op::Orthogonal).
     fn orthogonal(self) -> Self;
+
+    /// See [`Op::NewtonSchulz`](crate::formula::Op::NewtonSchulz).
+    fn newton_schulz(self, settings: NewtonSchulz) -> Self;
+
+    /// The parameter's numbers of outputs and of inputs.
+    fn shape(self) -> [Self; 2];
 
     /// The square root.
     #[inline(always)]
@@ -136,6 +142,14 @@ impl Value for f64 {
 
     fn orthogonal(self) -> Self {
         0.0
+    }
+
+    fn newton_schulz(self, _: NewtonSchulz) -> Self {
+        0.0
+    }
+
+    fn shape(self) -> [Self; 2] {
+        [1.0; 2]
     }
 }
 

@@ -5,11 +5,13 @@ Each function runs the `gradrace` command of its name, and takes that command's 
 """
 
 from ._api import compare, evaluate, landscape, mnist, predict, report, train
+from ._bridge import Check, check, export, torch_optimizer
 from ._errors import Error, Interrupted
 from ._inputs import Rule
 from ._results import Comparison, Landscape, Picture, Predictions, Run
 
 __all__ = [
+    "Check",
     "Comparison",
     "Error",
     "Interrupted",
@@ -18,11 +20,14 @@ __all__ = [
     "Predictions",
     "Rule",
     "Run",
+    "check",
     "compare",
     "evaluate",
+    "export",
     "landscape",
     "mnist",
     "predict",
     "report",
+    "torch_optimizer",
     "train",
 ]

@@ -31,7 +31,7 @@ class Rule:
     Text that needs neither can be given to `optim` as it is.
     """
 
-    def __init__(self, text: str, /, name: str | None = None, **settings: float) -> None:
+    def __init__(self, text: str, /, name: str | None = None, **settings: float | bool) -> None:
         self.text = text
         self.name = name
         self.settings = settings
@@ -46,7 +46,7 @@ def spec(optim: object, folder: Path) -> str:
     if isinstance(optim, str) and _RULE_TEXT.match(optim):
         optim = Rule(optim)
     if not isinstance(optim, Rule):
-        return str(optim)
+        return os.fspath(optim) if isinstance(optim, os.PathLike) else str(optim)
     text = optim.text.encode()
     digest = hashlib.sha256(text).hexdigest()
     name = optim.name or f"rule-{digest[:4]}"

@@ -5,10 +5,12 @@ import csv
 import html
 import json
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ._errors import Error, Row
+from ._inputs import Rule
 
 if TYPE_CHECKING:
     import pandas
@@ -123,6 +125,19 @@ class Comparison(_Folder):
     def __init__(self, folder: str | os.PathLike[str], summary: Row | None = None) -> None:
         super().__init__(folder)
         self.summary: Row = summary or json.loads(self._file("summary", ".json").read_bytes())
+
+    @property
+    def winner(self) -> str | Rule:
+        """The best optimizer as it was tuned, for `optim` or `torch_optimizer`. It may be a tie."""
+        stored = self.summary.get("winner")
+        if not stored:
+            raise Error(
+                f"{self.folder} has no winner; `report` it again, or see if every run failed"
+            )
+        if "rule" not in stored:
+            return str(stored["optim"])
+        name = re.sub(r"(?is)\.rule(:.*)?$", "", stored["optim"])
+        return Rule(stored["rule"], Path(name).name, **stored["optimizer"])
 
     def table(self, name: str | None = None) -> list[Row]:
         return list(self.summary["ranking"]) if name in (None, "ranking") else super().table(name)

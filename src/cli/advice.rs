@@ -54,7 +54,9 @@ pub fn message(error: &Error) -> String {
             "name its training images with --trained-on, or scale the whole picture with --as-is"
         }
         Error::Labels(_) => "--first-label says which label its first output stands for",
-        Error::Memory { .. } => "make that layer smaller with --model or --hidden",
+        Error::Memory { .. } => {
+            "make that layer smaller with --model or --hidden, or let the optimizer keep no square matrix for it, as with max_precondition_dim"
+        }
         Error::Device(error) => for_device(error),
         Error::Store(error) => for_store(error),
         _ => "",

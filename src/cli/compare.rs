@@ -1,7 +1,7 @@
 //! `gradrace compare`
 
 use super::compute::{Compute, Work};
-use super::options::Training;
+use super::options::{Training, spec_help};
 use super::output::{argument, note, say, say_json};
 use super::progress::ProgressView;
 use super::report;
@@ -19,14 +19,11 @@ use std::process::ExitCode;
 
 // No field has a clap default, so that a stored comparison can supply what was not typed.
 #[derive(clap::Args)]
-#[command(after_help = format!("{}
-
-Examples:
-  gradrace compare --tune
+#[command(after_help = spec_help("  gradrace compare --tune
   gradrace compare --optim adam --optim adam:lr=0.01 --optim sgd:momentum=0.9
   gradrace compare --optim adadelta --vary rho=0.9,0.95,0.99 --vary eps=1e-4,1e-6,1e-8
   gradrace compare --optim all --vary batch-size=32,256
-  gradrace compare --out big --seeds 50 --plan | parallel", Spec::help()))]
+  gradrace compare --out big --seeds 50 --plan | parallel"))]
 pub struct Args {
     /// An optimizer, as below, or `all`; repeat it for each [default: adagrad adadelta adam]
     #[arg(long, value_name = "SPEC")]

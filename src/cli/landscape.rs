@@ -1,5 +1,6 @@
 //! `gradrace landscape`
 
+use super::options::spec_help;
 use super::output::{note, note_diverted, say, say_json};
 use gradrace::landscape::{Function, Objective, PRESETS, Path, Preset, Race, Regression, View};
 use gradrace::optim::Spec;
@@ -9,11 +10,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
-#[command(after_help = format!("{}
-
-Examples:
-  gradrace landscape beale
-  gradrace landscape --function \"(1-x)^2 + 100*(y-x^2)^2\" --start -1.5,2 --optim adam:lr=0.05", Spec::help()))]
+#[command(after_help = spec_help("  gradrace landscape beale
+  gradrace landscape --function \"(1-x)^2 + 100*(y-x^2)^2\" --start -1.5,2 --optim adam:lr=0.05"))]
 pub struct Args {
     /// A ready-made race; with no arguments at all, they are listed
     preset: Option<String>,

@@ -3,10 +3,12 @@
 mod advice;
 #[cfg(feature = "wgpu")]
 mod benchmark;
+mod check;
 mod compare;
 mod compute;
 mod devices;
 mod eval;
+mod export;
 
 mod landscape;
 mod mnist;
@@ -43,6 +45,10 @@ enum Command {
     Predict(predict::Args),
     /// Watch the optimizers race over a test function
     Landscape(landscape::Args),
+    /// Say whether two optimizers are the same, or where they first differ
+    Check(check::Args),
+    /// Print an optimizer as a PyTorch class
+    Export(export::Args),
     /// Write the built-in MNIST as IDX files
     Mnist(mnist::Args),
     /// List the GPU adapters, and say what --backend auto takes
@@ -72,6 +78,8 @@ pub fn run() -> ExitCode {
         Command::Eval(args) => eval::run(args),
         Command::Predict(args) => predict::run(args),
         Command::Landscape(args) => landscape::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Export(args) => export::run(args),
         Command::Mnist(args) => mnist::run(args),
         Command::Devices(args) => devices::run(args),
         #[cfg(feature = "wgpu")]

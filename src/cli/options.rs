@@ -135,3 +135,17 @@ impl Training {
         }
     }
 }
+
+/// The end of the help of a command that takes optimizers.
+pub fn spec_help(examples: &str) -> String {
+    format!(
+        "A SPEC is NAME or NAME:key=value,... with one of these names and its keys:
+{}
+It can also be a rule file: an optimizer of your own in a few lines of text, as
+in mine.rule:lr=0.01. Rule files can use matrices. docs/rules.md explains them.
+
+Examples:
+{examples}",
+        Spec::help()
+    )
+}

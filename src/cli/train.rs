@@ -2,7 +2,7 @@
 
 use super::advice;
 use super::compute::{Compute, Work};
-use super::options::Training;
+use super::options::{Training, spec_help};
 use super::output::{argument, note, note_diverted, progress_bar, say, say_json};
 use super::signals::{INTERRUPTED, stop_flag};
 
@@ -16,13 +16,10 @@ use std::process::ExitCode;
 use std::sync::atomic::AtomicBool;
 
 #[derive(clap::Args)]
-#[command(after_help = format!("{}
-
-Examples:
-  gradrace train --problem digits
+#[command(after_help = spec_help("  gradrace train --problem digits
   gradrace train --optim adam:lr=0.003 --hidden 500,300 --activation relu
   gradrace train --optim adam --model conv16x5-pool2-conv32x3-pool2-128 --epochs 2
-  gradrace train --resume checkpoints/adadelta-seed0 --epochs 100", Spec::help()))]
+  gradrace train --resume checkpoints/adadelta-seed0 --epochs 100"))]
 pub struct Args {
     /// The optimizer, as below [default: adadelta]
     #[arg(long, value_name = "SPEC")]

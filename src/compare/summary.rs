@@ -8,6 +8,7 @@ use super::search::Search;
 use super::verdict::Pair;
 use super::wording;
 use crate::files;
+use crate::optim::StoredSpec;
 use crate::train::Metric;
 use serde::Serialize;
 
@@ -24,6 +25,8 @@ pub struct Summary {
     pub details: Details,
     /// One, unless training settings were varied.
     pub problems: Vec<Finding>,
+    /// The optimizer with the best mean, as it was tuned for the first problem. Others may tie with it.
+    pub winner: Option<StoredSpec>,
     /// Problem by problem, the best first. An untuned spec is part of its tuned one's row.
     #[serde(serialize_with = "row::flat")]
     pub ranking: Vec<Row>,
@@ -62,6 +65,10 @@ impl Summary {
         };
         results.problems().into_iter().for_each(|problem| summary.add_problem(results, problem));
         summary.notes.extend(summary.own_notes());
+        let best = summary.ranking.iter().find(|row| row.failed < row.runs);
+        let group =
+            best.and_then(|row| results.groups_of(&row.problem).find(|own| own.label == row.optim));
+        summary.winner = group.map(|group| group.spec.stored());
         let Finding { verdict, details, .. } = summary.overview();
         Self { verdict, details, ..summary }
     }

@@ -3,7 +3,7 @@
 use crate::data::{Data, Normalization};
 use crate::error::Result;
 use crate::model::{Architecture, Mlp};
-use crate::optim::{Progress, Step};
+use crate::optim::{Method, Progress, Spec, Step};
 use crate::random::{Random, Stream};
 use crate::settings::Settings;
 
@@ -40,6 +40,16 @@ impl TrainConfig {
 
     pub fn steps_per_epoch(&self) -> usize {
         self.counts[0].div_ceil(self.batch_size)
+    }
+
+    /// What trains with `spec` in a run of this length.
+    pub fn method(&self, spec: &Spec) -> Result<Method> {
+        Ok(match spec.method()? {
+            Method::Rule(rule) => {
+                Method::Rule(rule.with_steps(self.epochs * self.steps_per_epoch()))
+            }
+            other => other,
+        })
     }
 
     /// Step `t`, counted from 1 over the whole run, of an optimizer whose own rate is `lr`.

@@ -73,6 +73,10 @@ pub struct TracedStep {
     /// For each parameter: the norms of the gradient before any clipping, of the update, and of
     /// the parameter after it.
     pub norms: Vec<[f32; 3]>,
+    /// For each parameter, the values of the rule's `watch` lines. NaN where one was not reached.
+    /// Empty if it has none.
+    #[serde(default)]
+    pub watched: Vec<Vec<f32>>,
 }
 
 /// Every step up to 1,024, and then 512 for each doubling, so that a long trace stays small.

@@ -116,7 +116,7 @@ impl HostCohort {
             if let Some(max) = config.clip_norm {
                 gradients = clipper.clipped(max, gradients);
             }
-            let clipped = read(gradients.clone())?;
+            let (clipped, watched) = (read(gradients.clone())?, learner.watch(step.lr, &gradients));
             learner.step(step.lr, gradients);
             let after = learner.network.weights()?;
             if config.trace && is_traced(t) {
@@ -124,6 +124,7 @@ impl HostCohort {
                     step: t,
                     loss,
                     norms: norms(&raw, &before.network.weights()?, &after),
+                    watched,
                 });
             }
             let watched = WatchedStep {
@@ -225,9 +226,16 @@ impl TrainingLoop {
             if let Some(max) = config.clip_norm {
                 gradients = self.clipper.clipped(max, gradients);
             }
-            learner.step(config.step(run.lr, t).lr, gradients);
+            let lr = config.step(run.lr, t).lr;
+            let watched = if before.is_some() { learner.watch(lr, &gradients) } else { Vec::new() };
+            learner.step(lr, gradients);
             if let Some([gradients, before]) = before {
-                traced.push((t, batch, norms(&gradients?, &before?, &learner.network.weights()?)));
+                traced.push((
+                    t,
+                    batch,
+                    norms(&gradients?, &before?, &learner.network.weights()?),
+                    watched,
+                ));
             }
         }
 
@@ -244,9 +252,9 @@ impl TrainingLoop {
         };
         let totals = Vec::from_iter(parts.into_iter().map(total));
         let is_finite = totals.iter().all(|part| part.loss.is_finite());
-        let trace = traced.into_iter().map(|(step, batch, norms)| {
+        let trace = traced.into_iter().map(|(step, batch, norms, watched)| {
             let loss = (total(batch.clone()).loss / batch.len() as f64) as f32;
-            TracedStep { step, loss, norms }
+            TracedStep { step, loss, norms, watched }
         });
         Ok(Some(PendingEpoch {
             scored: network.weights()?,

@@ -5,7 +5,7 @@ use super::config::TrainConfig;
 use super::state::OptimizerState;
 use crate::error::Result;
 use crate::model::{Network, Parameter, ParameterRole, read_floats};
-use crate::optim::{Method, RuleOptimizer, State, StepInput};
+use crate::optim::{Method, Role, RuleOptimizer, State, StepInput};
 use burn::module::Param;
 use burn::optim::{DynOptimizer, DynState, StateSource};
 use burn::tensor::{Device, Tensor};
@@ -73,10 +73,7 @@ impl Learner {
         let inputs = weights.into_iter().zip(gradients).zip(architecture.parameters());
         let stepped: Vec<Tensor<2>> = match &mut self.optimizer {
             Stateful::Rule(rule, states) => {
-                let inputs = inputs.zip(states.drain(..)).map(|(((weight, grad), own), state)| {
-                    let is_hidden_matrix = own.role == ParameterRole::HiddenWeight;
-                    StepInput { weight, grad, state: Some(state), is_hidden_matrix }
-                });
+                let inputs = inputs.zip(states.drain(..)).map(step_input);
                 let weights;
                 (weights, *states) = rule.step_together(lr, inputs.collect()).into_iter().unzip();
                 weights
@@ -98,6 +95,18 @@ impl Learner {
                 .zip(stepped)
                 .map(|((id, mapper), own)| Param::from_mapped_value(id, own, mapper)),
         );
+    }
+
+    /// What the rule's `watch` lines are in the step that these `gradients` would make, for each parameter.
+    pub fn watch(&self, lr: f64, gradients: &[Tensor<2>]) -> Vec<Vec<f32>> {
+        let Stateful::Rule(rule, states) = &self.optimizer else { return Vec::new() };
+        let inputs = self
+            .network
+            .tensors()
+            .zip(gradients.iter().cloned())
+            .zip(self.network.architecture.parameters());
+        let watched = rule.watch(lr, inputs.zip(states.iter().cloned()).map(step_input).collect());
+        watched.into_iter().map(|own| own.into_iter().map(|value| value as f32).collect()).collect()
     }
 
     /// The network to score and save, where the rule has another than the one it steps.
@@ -142,6 +151,13 @@ impl Learner {
         }
         Ok(recorded)
     }
+}
+
+type Gradient<'a> = ((Tensor<2>, Tensor<2>), &'a Parameter);
+
+fn step_input((((weight, grad), parameter), state): (Gradient, State<2>)) -> StepInput {
+    let Role { is_matrix, is_hidden_matrix, .. } = parameter.for_rule();
+    StepInput { weight, grad, state: Some(state), is_matrix, is_hidden_matrix }
 }
 
 fn step_one<const D: usize>(

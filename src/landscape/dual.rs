@@ -45,6 +45,7 @@ impl Dual {
             Binary::Max => [share(a, b), share(b, a)],
             Binary::Pow => [times(b, a.powf(b - 1.0)), times(value, a.ln())],
             Binary::Less | Binary::LessOrEqual | Binary::Equal => [0.0, 0.0],
+            Binary::Remainder => [1.0, -(a / b).floor()],
         };
         chain(value, [(self, along_a), (other, along_b)])
     }

@@ -150,7 +150,7 @@ impl Race {
         steps: usize,
         mut gradient_at: impl FnMut(Point) -> Point,
     ) -> Result<Path> {
-        let (optimizer, axes) = (on_numbers(optim)?, ..self.start.len());
+        let (optimizer, axes) = (on_numbers(optim)?.with_steps(steps), ..self.start.len());
         let mut stepped = self.start_point();
         let mut states = vec![0.0; optimizer.state_count() * self.start.len()];
         let mut path = Path {

@@ -3,6 +3,7 @@
 //! In memory each is a matrix, as burn's `Linear` has it: a weight is `[inputs, outputs]`, with a
 //! convolution's filters flattened, and a bias is `[1, outputs]`. Files have PyTorch's layout.
 
+use crate::optim::Role;
 use std::sync::Arc;
 
 /// One tensor of a model, without its values.
@@ -46,6 +47,16 @@ impl Parameter {
         shapes.into_iter().zip(1..).flat_map(of_layer).collect()
     }
 
+    /// What a rule is told of it.
+    pub(crate) fn for_rule(&self) -> Role {
+        let [inputs, outputs] = self.matrix();
+        Role {
+            shape: [outputs, inputs],
+            is_matrix: self.role != ParameterRole::Bias,
+            is_hidden_matrix: self.role == ParameterRole::HiddenWeight,
+        }
+    }
+
     /// Its rows and columns in memory.
     pub fn matrix(&self) -> [usize; 2] {
         [self.shape[1..].iter().product(), self.shape[0]]
@@ -53,6 +64,6 @@ impl Parameter {
 }
 
 /// Turns a matrix with this many `columns` from one layout into the other.
-pub fn transposed(matrix: &[f32], columns: usize) -> Vec<f32> {
+pub fn transposed<T: Copy>(matrix: &[T], columns: usize) -> Vec<T> {
     (0..columns).flat_map(|column| matrix[column..].iter().step_by(columns)).copied().collect()
 }

@@ -4,7 +4,7 @@ use super::chart::{Chart, Frame, thinned};
 use super::figure::{Figure, NARROW, Panel};
 use super::pivot::{self, distinct};
 use super::{rankings, svg};
-use crate::compare::{Results, Summary};
+use crate::compare::{Group, Results, Role, Summary};
 use crate::text::shell_line;
 use minijinja::Environment;
 use minijinja::value::Serde;
@@ -32,7 +32,8 @@ pub fn page(
         "pairs": rankings::pairs(summary),
         "winners": rankings::winners(summary),
         "searches": rankings::searches(summary),
-        "settings": settings(results),
+        "rules": rules(results),
+    "settings": settings(results),
         "commands": commands.collect::<Vec<_>>(),
         "font_face": svg::font_face(),
         "version": env!("CARGO_PKG_VERSION"),
@@ -74,6 +75,20 @@ fn interactive(chart: &Chart) -> Value {
         "svg": svg::element(frame.size, &frame.draw()),
         "readings": { "axis": chart.x.label, "series": readings.collect::<Vec<_>>() },
     })
+}
+
+/// Each optimizer's text, and the command that exports it with the settings that it ran with.
+fn rules(results: &Results) -> Vec<Value> {
+    let rivals = || results.groups.iter().filter(|group| group.role != Role::Default);
+    let rule = |name: &String| {
+        let mut own = rivals().filter(|group| group.name == *name).peekable();
+        let text = own.peek()?.spec.text()?;
+        let command = |group: &Group| {
+            shell_line(["gradrace", "export", &group.spec.to_string()]) + " > optimizer.py"
+        };
+        Some(json!({ "name": name, "text": text.trim(), "commands": distinct(own.map(command)) }))
+    };
+    distinct(rivals().map(|group| &group.name)).into_iter().filter_map(rule).collect()
 }
 
 /// Each setting with the values that it has among the runs.

@@ -27,6 +27,7 @@ mod traces;
 pub use crate::text::{csv_line, percent, shell_line, significant};
 pub use evaluation::{confusion_table, write_evaluation};
 pub use landscape::write_race;
+pub use prose::paragraph;
 pub use table::Table;
 pub use text::terminal;
 

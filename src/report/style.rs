@@ -3,7 +3,7 @@
 use crate::optim::Spec;
 
 /// The first six are Okabe and Ito's, which colour-blind readers can tell apart.
-const COLOURS: [(&str, &str); 16] = [
+const COLOURS: [(&str, &str); 20] = [
     ("adam", "#0072b2"),
     ("adadelta", "#d55e00"),
     ("adagrad", "#009e73"),
@@ -18,7 +18,11 @@ const COLOURS: [(&str, &str); 16] = [
     ("schedulefree", "#00c2c7"),
     ("prodigy", "#8a4fff"),
     ("muon", "#111111"),
-    ("", "#66c21e"),
+    ("soap", "#e41a1c"),
+    ("shampoo", "#66c21e"),
+    ("normuon", "#44617b"),
+    ("adafactor", "#f781bf"),
+    ("", "#1b5e20"),
     ("", "#999999"),
 ];
 const DASHES: [&str; 6] = ["none", "7 4", "1.5 4", "10 4 1.5 4", "14 6", "7 4 1.5 4 1.5 4"];

@@ -1,12 +1,10 @@
 //! A whole comparison as text, for the terminal and for Markdown.
 
 use super::pivot;
-use super::prose::wrapped;
+use super::prose::{COLUMNS, wrapped};
 use super::rankings::{self, prefixed};
 use super::table::markdown_text;
 use crate::compare::Summary;
-
-const COLUMNS: usize = 80;
 
 /// Each problem's own verdict, where there are several and it has one.
 fn verdicts_by_problem(summary: &Summary) -> Vec<String> {

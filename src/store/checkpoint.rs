@@ -43,6 +43,10 @@ pub fn state_file(checkpoint: &Checkpoint, record: &Record) -> TensorFile {
         file.tensors
             .insert("trace".into(), (vec![trace.len(), values.len() / trace.len()], values));
     }
+    if let Some(first @ [own, ..]) = trace.first().map(|step| &step.watched[..]) {
+        let values = trace.iter().flat_map(|step| step.watched.concat()).collect();
+        file.tensors.insert("watched".into(), (vec![trace.len(), first.len(), own.len()], values));
+    }
     file.set("history", json!(history));
     file.set("record", json!(record));
     file.set("checksum", checksum(&file));
@@ -115,10 +119,17 @@ impl StateFile {
     }
 
     pub fn trace(&self) -> Vec<TracedStep> {
+        let watched = self.file.tensors.get("watched").map(|(shape, values)| {
+            values
+                .chunks(shape[1] * shape[2])
+                .map(|step| step.chunks(shape[2]).map(Vec::from).collect())
+        });
+        let mut watched = watched.into_iter().flatten();
         let step = |row: &[f32]| TracedStep {
             step: row[0] as usize,
             loss: row[1],
             norms: row[2..].as_chunks().0.into(),
+            watched: watched.next().unwrap_or_default(),
         };
         let rows = self.file.tensors.get("trace").map(|(shape, values)| values.chunks(shape[1]));
         rows.into_iter().flatten().map(step).collect()

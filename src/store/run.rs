@@ -10,6 +10,7 @@ use crate::engine::Layout;
 use crate::error::{Result, StoreError, refuse};
 use crate::files;
 use crate::model::{Description, ModelFile};
+use crate::optim::Method;
 use crate::train::{
     Checkpoint, CheckpointSink, Epoch, Experiment, Settings, Status, Trainer, best_epoch,
 };
@@ -150,15 +151,15 @@ impl Run {
         if epochs < done {
             refuse!(epochs: "cannot be {epochs}: {} has done {done} epochs already", path.display());
         }
-        if is_extended
-            && done > 0
-            && (own.schedule.depends_on_length() || own.warmup.depends_on_length())
-        {
-            let what = if own.schedule.depends_on_length() {
-                format!("{} schedule", own.schedule)
-            } else {
-                "warm-up".into()
-            };
+        let laid_out = [
+            (own.schedule.depends_on_length(), format!("{} schedule", own.schedule)),
+            (own.warmup.depends_on_length(), "warm-up".into()),
+            (
+                matches!(own.optim.method(), Ok(Method::Rule(rule)) if rule.reads_steps()),
+                "rule".into(),
+            ),
+        ];
+        if let Some((_, what)) = laid_out.iter().find(|own| own.0 && is_extended && done > 0) {
             refuse!(epochs: "cannot change: the {what} of {} is laid out over {}; start a new run", path.display(), own.epochs);
         }
         if has_ended {
@@ -223,7 +224,7 @@ impl Run {
                 &self.folder.path()?.join(BEST),
             )?;
         }
-        write_tables(&self.folder, checkpoint)
+        write_tables(&self.folder, checkpoint, &self.settings().optim)
     }
 
     /// The run as of its last checkpoint.

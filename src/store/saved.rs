@@ -8,6 +8,7 @@ use super::record::Record;
 use crate::error::{Result, StoreError};
 use crate::files::{self, damaged};
 use crate::model::{ModelFile, Parameter};
+use crate::optim::Spec;
 use crate::train::{Checkpoint, Epoch, Status, TracedStep};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -111,6 +112,7 @@ impl SavedRun {
             write_tables(
                 &held,
                 &StateFile::read(&folder.join(STATE))?.checkpoint(&run.record.experiment)?,
+                &run.record.settings().optim,
             )?;
         }
         if is_missing(RECORD) { held.write(RECORD, files::json(&run.record)) } else { Ok(()) }
@@ -138,16 +140,34 @@ pub(super) fn read_metrics(folder: &Path, epochs: usize) -> Result<Vec<Epoch>> {
 }
 
 /// `metrics.csv`, and `steps.csv` if there is a trace.
-pub(super) fn write_tables(folder: &Folder, checkpoint: &Checkpoint) -> Result<()> {
+pub(super) fn write_tables(folder: &Folder, checkpoint: &Checkpoint, optim: &Spec) -> Result<()> {
     let Checkpoint { snapshot, history, trace, .. } = checkpoint;
     let header = "epoch,train_loss,val_loss,val_accuracy,test_loss,test_accuracy,seconds";
     folder.write(METRICS, files::csv(header, history))?;
     if trace.is_empty() {
         return Ok(());
     }
-    let rows = trace.iter().flat_map(|TracedStep { step, loss, norms }| {
-        let parameters = snapshot.weights.parameters.iter();
-        parameters.zip(norms).map(move |(own, norms)| (step, &own.name, loss, norms))
+    let rows = trace.iter().flat_map(|TracedStep { step, loss, norms, watched }| {
+        let parameters = snapshot.weights.parameters.iter().zip(norms).enumerate();
+        parameters.map(move |(index, (own, norms))| {
+            let watched = watched
+                .get(index)
+                .into_iter()
+                .flatten()
+                .map(|own| Some(own).filter(|own| !own.is_nan()));
+            (step, &own.name, loss, norms, Vec::from_iter(watched))
+        })
     });
-    folder.write(STEPS, files::csv("step,parameter,loss,grad_norm,update_norm,weight_norm", rows))
+    // A rule may watch something that has the name of another column.
+    let usual = "step,parameter,loss,grad_norm,update_norm,weight_norm";
+    let column = |name: &String| {
+        format!(",{}{name}", if usual.split(',').any(|own| own == name) { "watched_" } else { "" })
+    };
+    folder.write(
+        STEPS,
+        files::csv(
+            &(usual.to_owned() + &String::from_iter(optim.watched().iter().map(column))),
+            rows,
+        ),
+    )
 }

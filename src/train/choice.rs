@@ -111,7 +111,8 @@ impl Trainer {
     /// Times as many of the `runs` as train at once, on so many training `images`.
     fn time(&self, settings: &Settings, runs: usize, images: usize) -> Result<Timing> {
         self.require_room(settings)?;
-        let (whole, method) = (TrainConfig::new(settings, &self.data)?, settings.optim.method()?);
+        let whole = TrainConfig::new(settings, &self.data)?;
+        let method = whole.method(&settings.optim)?;
         let mut config = whole.clone();
         config.counts = whole.counts.map(|count| (count * images).div_ceil(whole.counts[0]));
         (config.settings.epochs, config.settings.batch_size) =

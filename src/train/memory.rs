@@ -13,6 +13,8 @@ const COPIES: f64 = 12.0;
 const COPIES_PER_STATE: f64 = 5.0;
 /// For each image that a thread has in hand: its outputs, its deltas, and lists or partial sums.
 const COPIES_OF_OUTPUTS: usize = 4;
+/// Of a matrix rule's largest value, while it is decomposed.
+const COPIES_OF_SQUARE: f64 = 6.0;
 /// Below this, asking the system would take longer than it is worth.
 const SURELY_FITS: f64 = 64e6;
 
@@ -30,28 +32,43 @@ impl Budget {
         threads: usize,
         wanted: usize,
     ) -> Result<usize> {
-        let states = match method {
-            Method::Rule(rule) => rule.state_names().len(),
-            Method::Burn(_) => 3,
-        };
         let model = &config.architecture;
+        // For each layer that has weights, the numbers that they and their update take.
+        let mut sizes = Vec::new();
+        for pair in model.parameters.chunks(2) {
+            let mut sum = 0.0;
+            for parameter in pair {
+                let weights = parameter.shape.iter().map(|&side| side as f64).product::<f64>();
+                let [states, largest] = match method {
+                    Method::Rule(rule) => rule.sizes(parameter.for_rule(), &parameter.name)?,
+                    Method::Burn(_) => [3.0 * weights, weights],
+                };
+                sum += COPIES * weights
+                    + COPIES_PER_STATE * states
+                    + COPIES_OF_SQUARE * (largest - weights).max(0.0);
+            }
+            sizes.push(sum);
+        }
+        let mut sizes = sizes.into_iter();
         let rows = COPIES_OF_OUTPUTS * chunk_rows(model);
-        let bytes_of = |layer: &&FittedLayer| {
+        let bytes_of = |layer: &FittedLayer| {
             // A thread sums a convolution's gradient for each few images.
             let sums =
                 if layer.output.size.is_some() { threads * (4 + chunk_rows(model) / 4) } else { 0 };
-            4.0 * ((COPIES + COPIES_PER_STATE * states as f64 + sums as f64) * layer.weights as f64
+            let own = (layer.weights > 0).then(|| sizes.next()).flatten().unwrap_or(0.0);
+            4.0 * (own
+                + sums as f64 * layer.weights as f64
                 + (rows * threads) as f64 * layer.output.len() as f64)
         };
-        let bytes: f64 = model.layers.iter().map(|layer| bytes_of(&layer)).sum();
+        let by_layer = Vec::from_iter(model.layers.iter().map(bytes_of));
+        let bytes: f64 = by_layer.iter().sum();
         if bytes * wanted as f64 <= SURELY_FITS {
             return Ok(wanted);
         }
         match (self.0.get_or_init(|| free_bytes() as f64).max(SURELY_FITS) / bytes) as usize {
             0 => {
-                let largest =
-                    model.layers.iter().max_by(|a, b| bytes_of(a).total_cmp(&bytes_of(b)));
-                let layer = largest.map(FittedLayer::to_string).unwrap_or_default();
+                let largest = model.layers.iter().zip(by_layer).max_by(|a, b| a.1.total_cmp(&b.1));
+                let layer = largest.map(|own| own.0.to_string()).unwrap_or_default();
                 Err(Error::Memory {
                     weights: model.weight_count() as u64,
                     bytes: bytes as u64,

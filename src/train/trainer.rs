@@ -78,7 +78,7 @@ impl Trainer {
             );
         }
         self.budget
-            .runs(&config, &settings.optim.method()?, self.threads_for(&config, 1), 1)
+            .runs(&config, &config.method(&settings.optim)?, self.threads_for(&config, 1), 1)
             .map(drop)
     }
 
@@ -171,7 +171,7 @@ impl Trainer {
         for (config, sinks) in by_config {
             let methods: Vec<Method> = sinks
                 .iter()
-                .map(|sink| sink.settings().optim.method())
+                .map(|sink| config.method(&sink.settings().optim))
                 .collect::<Result<_, _>>()?;
             let program = |method: &Method| match method {
                 Method::Rule(rule) => Some(rule.formula(config.step(1.0, 1)).program),
@@ -211,7 +211,7 @@ impl Trainer {
             (Vec::new(), Vec::new(), Vec::<&mut dyn CheckpointSink>::new());
         let (mut splits, mut runs) = (HashMap::new(), Vec::new());
         let member = |(optim, seed, split): &(Spec, u64, Arc<Split>), start, history: &[Epoch]| {
-            let (method, best_epoch) = (optim.method()?, best_epoch(history).copied());
+            let (method, best_epoch) = (config.method(optim)?, best_epoch(history).copied());
             Result::<_>::Ok(Member {
                 method,
                 lr: optim.lr(),

@@ -78,9 +78,9 @@ fn presets_show_what_they_say() {
 }
 
 #[test]
-fn every_rule_and_rule_file_but_muon_descends_a_bowl() {
+fn every_rule_and_rule_file_that_needs_no_matrix_descends_a_bowl() {
     let files = ["lion.rule", "adabelief.rule", "lamb.rule", "cautious_adam.rule"];
-    for name in Spec::names().filter(|&name| name != "muon").chain(files) {
+    for name in Spec::names().take_while(|&name| name != "muon").chain(files) {
         let keys = match name {
             "adadelta" => "eps=0.001",
             "prodigy" => "lr=1",

@@ -220,12 +220,18 @@ fn a_model_that_cannot_fit_is_refused_with_its_layer_named() {
 fn augmented_images_are_the_same_on_every_backend_and_when_resumed() {
     let scratch = Scratch::with_small_data();
     let flags = "--data small --model conv3x5-pool2 --optim sgd:lr=0.01 --epochs";
-    for (name, more) in [("plain", "2"), ("whole", "2 --augment"), ("parts", "1 --augment --threads 1"), ("reference", "2 --augment --reference")] {
+    for (name, more) in [
+        ("plain", "2"),
+        ("whole", "2 --augment"),
+        ("parts", "1 --augment --threads 1"),
+        ("reference", "2 --augment --reference"),
+    ] {
         scratch.ok(&format!("train {flags} {more} --out {name}"));
     }
     scratch.ok("train --resume parts --epochs 2");
     scratch.assert_same_run("whole", "parts");
-    let [whole, plain, reference] = ["whole", "plain", "reference"].map(|run| weights(scratch.path(&format!("{run}/model.safetensors"))));
+    let [whole, plain, reference] = ["whole", "plain", "reference"]
+        .map(|run| weights(scratch.path(&format!("{run}/model.safetensors"))));
     assert!(distance(&whole, &reference) < 1e-3 * distance(&whole, &plain));
 }
 
@@ -235,7 +241,10 @@ fn a_problem_is_a_set_of_settings_that_flags_override() {
     scratch.ok("train --epochs 1 --lr 0.004 --problem digits --data small --out run");
     let record = scratch.json("run/run.json");
     assert_eq!((&record["epochs"], &record["optimizer"]["lr"]), (&1.into(), &0.004.into()));
-    assert!(record["model"].as_str().unwrap().starts_with("conv") && record["optimizer"]["beta1"] != 0.9);
+    assert!(
+        record["model"].as_str().unwrap().starts_with("conv")
+            && record["optimizer"]["beta1"] != 0.9
+    );
     scratch.ok("compare --problem deep --epochs 1 --data small --optim sgd --seeds 1 --out deep");
     assert_eq!(scratch.json("deep/runs/sgd-seed0/run.json")["warmup"], "5%");
     scratch.fails("train --problem digit", 2, "digits");

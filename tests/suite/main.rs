@@ -28,6 +28,7 @@ mod report;
 #[cfg(unix)]
 mod resume;
 
+mod rules;
 #[cfg(unix)]
 mod store;
 mod support;

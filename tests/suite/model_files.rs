@@ -180,8 +180,8 @@ fn layers_need_no_bias_and_other_kinds_are_refused_by_name() {
             "`bn` is a BatchNorm layer",
         ),
         (vec![floats("c1.weight", &[4, 1, 3])], "`c1` is a 1-D or 3-D convolution"),
-(vec![floats("c1.weight", &[4, 1, 3, 5])], "`c1` has a kernel of 3×5"),
-(vec![floats("c1.weight", &[4, 3, 3, 3])], "`c1` takes 3 channels"),
+        (vec![floats("c1.weight", &[4, 1, 3, 5])], "`c1` has a kernel of 3×5"),
+        (vec![floats("c1.weight", &[4, 3, 3, 3])], "`c1` takes 3 channels"),
         (vec![floats("norm.weight", &[10])], "`norm` is a LayerNorm"),
         (vec![floats("temperature", &[1])], "`temperature` is not a linear layer's"),
     ] {
@@ -226,4 +226,33 @@ fn outputs_that_are_not_finite_are_an_error() {
         );
         assert_eq!(outcome.code, Some(1));
     }
+}
+
+#[test]
+fn a_convolutional_file_needs_its_layers_and_then_reads_as_it_was_trained() {
+    const MODEL: &str = "--model conv6x5same-pool2-conv8x3-pool3-20";
+    let scratch = Scratch::with_small_data();
+    let wanted = train(&scratch, &format!("{MODEL} --optim adam:lr=0.01")).as_f64().unwrap();
+    save(&scratch, &renamed(&scratch, &["conv1", "conv2", "fc1", "fc2"]));
+    scratch.fails(
+        "eval bare --data small",
+        1,
+        "shapes show conv6x5-conv8x3-20, with 16 values from each channel",
+    );
+    scratch.fails("eval bare --data small --model conv6x5-pool2-20", 1, "do not fit its weights");
+    let flags = format!("{MODEL} --mean {} --std {}", 0.1307, 0.3081);
+    assert!((loss(&scratch, &flags) - wanted).abs() < 0.01);
+    let words =
+        format!("train --data small --init bare {flags} --optim sgd:lr=0 --epochs 1 --json");
+    assert!(
+        (scratch.ok(&words).json()[0]["test_loss"].as_f64().unwrap() - loss(&scratch, &flags))
+            .abs()
+            < 1e-6
+    );
+
+    // Turned upright, it reads sideways images as it read the upright ones.
+    sideways(&mnist(60_000..60_001)).picture(0).save(scratch.path("seven.png")).unwrap();
+    let words =
+        format!("predict bare seven.png {flags} --activation relu --orientation sideways --as-is");
+    assert!(scratch.ok(&words).stdout.contains(": 7 ("));
 }

@@ -139,7 +139,8 @@ fn every_optimizer_fits_a_small_terminal_and_has_a_line_of_its_own() {
         .ok("compare --data small --epochs 2 --hidden 8 --seeds 3 --optim all --out all")
         .stdout;
     assert!(
-        printed.lines().count() <= 30 && printed.lines().all(|line| line.chars().count() <= 80),
+        printed.lines().count() <= 16 + Spec::names().count()
+            && printed.lines().all(|line| line.chars().count() <= 80),
         "{printed}"
     );
     let curves = scratch.text("all/train_loss.svg");

@@ -1,7 +1,7 @@
 //! A rule's arithmetic on vectors.
 
 use super::pieces::LANES;
-use crate::formula::{Binary, Over, Unary};
+use crate::formula::{Binary, NewtonSchulz, Over, Unary};
 use crate::value::{Value, operators};
 use fearless_simd::{f32x16, prelude::*};
 
@@ -68,6 +68,7 @@ impl<S: Simd> Value for Lanes<S> {
             Binary::Min => (b.simd_lt(a) | !b.simd_eq(b)).select(b, a),
             Binary::Max => (a.simd_lt(b) | !b.simd_eq(b)).select(b, a),
             Binary::Pow => Self::load(a.simd, &powers(self.to_array(), other.to_array())).0,
+            Binary::Remainder => a - b * (a / b).floor(),
             Binary::Less => a.simd_lt(b).select(one, zero),
             Binary::LessOrEqual => a.simd_le(b).select(one, zero),
             Binary::Equal => a.simd_eq(b).select(one, zero),
@@ -88,6 +89,14 @@ impl<S: Simd> Value for Lanes<S> {
     }
 
     fn orthogonal(self) -> Self {
+        unreachable!("{ELEMENTWISE_ONLY}")
+    }
+
+    fn newton_schulz(self, _: NewtonSchulz) -> Self {
+        unreachable!("{ELEMENTWISE_ONLY}")
+    }
+
+    fn shape(self) -> [Self; 2] {
         unreachable!("{ELEMENTWISE_ONLY}")
     }
 }

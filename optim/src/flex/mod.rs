@@ -7,6 +7,8 @@ mod blocks;
 mod compiled;
 mod floats;
 mod lanes;
+#[cfg(feature = "decompositions")]
+pub(crate) mod matrices;
 mod orthogonal;
 mod pass;
 mod pieces;
@@ -55,7 +57,7 @@ pub(crate) fn run<const D: usize>(
     parameters.into_iter().map(outputs).collect()
 }
 
-fn unwrapped<const D: usize>(Inputs { tensors, is_hidden_matrix }: Inputs<D>) -> Buffers {
+fn unwrapped<const D: usize>(Inputs { tensors, is_hidden_matrix, .. }: Inputs<D>) -> Buffers {
     let tensors: Vec<_> = tensors.into_iter().map(Floats::of).collect();
     assert!(tensors.iter().all(|tensor| tensor.shape() == tensors[0].shape()), "{MISSHAPEN}");
     Buffers { tensors, is_hidden_matrix }

@@ -4,7 +4,7 @@
 use super::floats::Floats;
 use super::pieces::LANES;
 use crate::forms::Threads;
-use crate::formula::{NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS};
+use crate::formula::NewtonSchulz;
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 
 /// Rows of a product that are summed at once. It divides `LANES`.
@@ -12,11 +12,11 @@ const ROWS: usize = 4;
 /// Fewer multiplications do not pay for handing them to another thread.
 const MIN_WORK: usize = 1 << 18;
 
-/// Orthogonalises an `[inputs, outputs]` matrix in place.
-pub fn orthogonalise(matrix: &mut Floats, threads: Threads) {
+/// Orthogonalises an `[inputs, outputs]` matrix in place, and multiplies it by `gain`.
+pub fn orthogonalise(matrix: &mut Floats, settings: NewtonSchulz, gain: f32, threads: Threads) {
     let (inputs, outputs) = (matrix.shape()[0], matrix.shape()[1]);
     let (long, short) = (inputs.max(outputs), inputs.min(outputs));
-    let [a, b, c] = NEWTON_SCHULZ.map(|coefficient| coefficient as f32);
+    let [a, b, c] = settings.coefficients.map(|coefficient| coefficient as f32);
     let [mut x, mut next] = [(); 2].map(|_| Padded::zeros(long, short));
     let [mut gram, mut factor] = [(); 2].map(|_| Padded::zeros(short, short));
     let stride = x.stride;
@@ -30,16 +30,23 @@ pub fn orthogonalise(matrix: &mut Floats, threads: Threads) {
             x[input * stride..][..outputs].copy_from_slice(row);
         }
     }
-    for step in 1..=NEWTON_SCHULZ_STEPS {
+    for step in 1..=settings.count() {
         gram.set_product(x.turned(), &x, long, threads);
         // Every scale of X goes into the small factor that it is multiplied by.
         let mut scale = 1.0;
         if step == 1 {
-            let norm_sq = gram.floats.values().iter().step_by(stride + 1).sum::<f32>().max(1e-14);
+            let norm_sq = gram
+                .floats
+                .values()
+                .iter()
+                .step_by(stride + 1)
+                .sum::<f32>()
+                .max(settings.eps.powi(2) as f32);
             gram.floats.values_mut().iter_mut().for_each(|value| *value /= norm_sq);
             scale = norm_sq.sqrt().recip();
-        } else if step == NEWTON_SCHULZ_STEPS {
-            scale = (long as f32 / inputs as f32).sqrt();
+        }
+        if step == settings.count() {
+            scale *= gain;
         }
         factor.set_product(gram.upright(), &gram, short, threads);
         let values = factor.floats.values_mut();

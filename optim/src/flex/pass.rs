@@ -81,7 +81,7 @@ impl Pass {
                 Operand::Known(Known::Tensor(tensor)) => self.loads.push((register, tensor)),
                 Operand::Op(op) => {
                     free.push(register);
-                    let op = renumbered(op, |operand| need(operand, &mut register_of, &mut free));
+                    let op = op.renumbered(|operand| need(operand, &mut register_of, &mut free));
                     self.ops.push((register, op));
                 }
             }
@@ -99,7 +99,7 @@ fn simplify(formula: &Formula, known: &[Option<Known>]) -> (Vec<Operand>, Vec<us
     sources.extend(inputs.clone().map(|input| Operand::Known(Known::Tensor(input))));
     same_as.extend(inputs);
     for (value, op) in formula.program.numbered() {
-        let op = renumbered(op, |operand| same_as[operand]);
+        let op = op.renumbered(|operand| same_as[operand]);
         let uniform = |operand: usize| match sources[operand] {
             Operand::Known(Known::Uniform(x)) => Some(x),
             _ => None,
@@ -122,13 +122,4 @@ fn simplify(formula: &Formula, known: &[Option<Known>]) -> (Vec<Operand>, Vec<us
         same_as.push(same.unwrap_or(value));
     }
     (sources, same_as)
-}
-
-fn renumbered(op: Op, mut number: impl FnMut(usize) -> usize) -> Op {
-    match op {
-        Op::Unary(function, a) => Op::Unary(function, number(a)),
-        Op::Binary(function, a, b) => Op::Binary(function, number(a), number(b)),
-        Op::Select(operands) => Op::Select(operands.map(number)),
-        _ => op,
-    }
 }

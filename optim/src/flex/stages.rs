@@ -6,7 +6,7 @@ use super::floats::Floats;
 use super::orthogonal::orthogonalise;
 use super::pass::{Known, Pass};
 use crate::forms::Threads;
-use crate::formula::{Formula, Op, Over};
+use crate::formula::{Formula, NewtonSchulz, Op, Over};
 
 pub struct Buffers {
     /// The formula's inputs, and then any matrix that a stage has made.
@@ -76,7 +76,9 @@ fn run_stage(
             Op::Total(Over::TensorMean, _) => sums.next().map(|sum| Known::Uniform(sum / count)),
             Op::Total(..) => sums.next().map(Known::Uniform),
             _ => Some(matrices.next().map_or(Known::Uniform(0.0), |(_, index)| {
-                orthogonalise(&mut tensors[index], threads);
+                let [inputs, outputs] = tensors[index].shape().dims();
+                let gain = (inputs.max(outputs) as f32 / inputs as f32).sqrt();
+                orthogonalise(&mut tensors[index], NewtonSchulz::USUAL, gain, threads);
                 Known::Tensor(index)
             })),
         };

@@ -1,64 +1,36 @@
 //! A rule written as text, and its formula at each step.
 
+mod body;
+mod declarations;
 mod lines;
 
-pub use lines::read_text;
+pub use body::Statement;
+pub use lines::{Parsed, read_text};
 
 use crate::error::Result;
-use crate::forms::{Forms, Step};
-use crate::formula::{Binary, Formula, Op};
+use crate::forms::{Forms, Step, Written};
+use crate::formula::{Fact, Formula, Op};
 use crate::key::Setting;
-use crate::trace::Symbol;
-use crate::value::Value;
-use lines::Parsed;
+use crate::trace::{Partial, evaluate};
 use std::sync::Arc;
 
-/// The highest whole power that is worked out by multiplying.
-const MAX_POWER: f64 = 16.0;
-
+#[derive(Clone)]
 pub struct RuleFile {
-    parsed: Arc<Parsed>,
-    settings: Vec<Setting>,
+    pub parsed: Arc<Parsed>,
+    pub settings: Vec<Setting>,
+    /// The run's length, if it has been told.
+    pub steps: Option<usize>,
 }
 
 impl RuleFile {
-    /// `file` is what messages call it.
-    pub fn parse(file: &str, text: &str) -> Result<Self> {
-        let parsed = lines::parse(file, text)?;
-        Ok(Self { settings: parsed.settings.clone(), parsed: Arc::new(parsed) })
+    /// `file` is what messages call it. A built-in rule in Rust has `keys`, which its equations do not declare.
+    pub fn parse(file: &str, text: &str, keys: Option<Vec<Setting>>) -> Result<Self> {
+        let parsed = lines::parse(file, text, keys)?;
+        Ok(Self { settings: parsed.settings.clone(), parsed: Arc::new(parsed), steps: None })
     }
 
-    /// What it computes, without its comments, its spacing and its temporaries' names.
-    pub fn source(&self) -> &Formula {
-        &self.parsed.source
-    }
-}
-
-/// A value of the file's, as far as the host can work it out.
-#[derive(Clone, Copy)]
-enum Partial<'a> {
-    /// The same at every step, so that it may shape the program.
-    Fixed(f64),
-    /// It follows `t` or `lr`.
-    OfStep(f64),
-    Elements(Symbol<'a>),
-}
-
-use Partial::{Elements, Fixed, OfStep};
-
-impl<'a> Partial<'a> {
-    fn number(self) -> Option<f64> {
-        match self {
-            Fixed(number) | OfStep(number) => Some(number),
-            Elements(_) => None,
-        }
-    }
-
-    fn symbol(self, like: Symbol<'a>) -> Symbol<'a> {
-        match self {
-            Fixed(number) | OfStep(number) => like.constant(number),
-            Elements(symbol) => symbol,
-        }
+    pub fn reads(&self, fact: Fact) -> bool {
+        self.parsed.source.program.ops.contains(&Op::Fact(fact))
     }
 }
 
@@ -68,20 +40,44 @@ impl Forms for RuleFile {
     }
 
     fn with(&self, _: &str, settings: &[Setting]) -> Result<Arc<dyn Forms>> {
-        Ok(Arc::new(Self { parsed: self.parsed.clone(), settings: settings.to_vec() }))
+        Ok(Arc::new(Self { settings: settings.to_vec(), ..self.clone() }))
     }
 
     fn state_names(&self) -> Vec<String> {
         self.parsed.states.clone()
     }
 
-    fn as_written(&self, step: Step) -> (Formula, Vec<f64>, &[usize]) {
-        let settings = self.settings[1..].iter().map(|setting| setting.value.number());
-        (
-            self.source().clone(),
-            [step.t, step.lr].into_iter().chain(settings).collect(),
-            &self.parsed.lines,
-        )
+    fn as_written(&self, step: Step) -> Written<'_> {
+        let mut formula = self.parsed.source.clone();
+        for op in &mut formula.program.ops {
+            formula.scalars.push(match op {
+                Op::Fact(Fact::Steps) => self.steps.map_or(f64::NAN, |steps| steps as f64),
+                Op::Fact(Fact::BaseLr) => self.settings[0].number(),
+                _ => continue,
+            });
+            *op = Op::Scalar(formula.scalars.len() - 1);
+        }
+        let settings = self.settings[1..].iter().map(Setting::number);
+        Written {
+            formula,
+            numbers: [step.t, step.lr].into_iter().chain(settings).collect(),
+            lines: &self.parsed.lines,
+        }
+    }
+
+    fn is_fitted(&self) -> bool {
+        let program = &self.as_written(Step { lr: 1.0, t: 1.0 }).formula.program;
+        program.has_shapes()
+            || program.ops.contains(&Op::IsHiddenMatrix)
+            || self
+                .parsed
+                .body
+                .iter()
+                .any(|own| matches!(own, Statement::If { .. } | Statement::Watch))
+    }
+
+    fn file(&self) -> Option<&RuleFile> {
+        Some(self)
     }
 
     fn unused(&self) -> Vec<String> {
@@ -89,58 +85,20 @@ impl Forms for RuleFile {
     }
 
     fn formula(&self, step: Step) -> Formula {
-        let (source, inputs) = (self.source(), 2 + self.parsed.states.len());
+        let (Written { formula: source, numbers, .. }, inputs) =
+            (self.as_written(step), 2 + self.parsed.states.len());
         Formula::trace(inputs, |input| {
             let mut values = Vec::with_capacity(source.program.inputs + source.program.ops.len());
-            values.extend((0..inputs).map(|id| Elements(input(id))));
-            values.extend([OfStep(step.t), OfStep(step.lr)]);
-            values.extend(self.settings[1..].iter().map(|setting| Fixed(setting.value.number())));
+            values.extend((0..inputs).map(|id| Partial::Elements(input(id))));
+            values.extend([Partial::OfStep(step.t), Partial::OfStep(step.lr)]);
+            values.extend(numbers[2..].iter().copied().map(Partial::Fixed));
             for &op in &source.program.ops {
                 values.push(evaluate(op, &source.scalars, &values, input(0)));
             }
-            source.program.outputs.iter().map(|&id| values[id].symbol(input(0))).collect()
+            source.program.outputs[..inputs - 1]
+                .iter()
+                .map(|&id| values[id].symbol(input(0)))
+                .collect()
         })
-    }
-}
-
-fn evaluate<'a>(op: Op, scalars: &[f64], values: &[Partial<'a>], like: Symbol<'a>) -> Partial<'a> {
-    let (number, symbol) = (|id: usize| values[id].number(), |id: usize| values[id].symbol(like));
-    let on_host = || match op {
-        Op::Scalar(index) => Some(scalars[index]),
-        Op::Unary(function, a) => Some(function.of(number(a)?)),
-        Op::Binary(function, a, b) => Some(function.of(number(a)?, number(b)?)),
-        Op::Select([condition, a, b]) => Some(number(condition)?.select(number(a)?, number(b)?)),
-        _ => None,
-    };
-    if let Some(number) = on_host() {
-        let is_fixed = op.operands().all(|id| matches!(values[id], Fixed(_)));
-        return if is_fixed { Fixed(number) } else { OfStep(number) };
-    }
-    Elements(match op {
-        Op::Unary(function, a) => symbol(a).unary(function),
-        Op::Binary(function, a, b) => match (function, values[b]) {
-            (Binary::Div, Fixed(divisor) | OfStep(divisor)) => symbol(a) / divisor,
-            (Binary::Pow, Fixed(exponent)) => power(symbol(a), exponent),
-            _ => symbol(a).binary(function, symbol(b)),
-        },
-        Op::Select([condition, a, b]) => symbol(condition).select(symbol(a), symbol(b)),
-        Op::Total(over, a) => symbol(a).total(over),
-        _ => unreachable!("the notation has no other operation"),
-    })
-}
-
-/// Products and roots are many times as fast as a general power, and on a GPU only they are defined
-/// for a negative base.
-fn power<V: Value>(base: V, exponent: f64) -> V {
-    match exponent {
-        _ if exponent.abs() > MAX_POWER || (exponent * 4.0).fract() != 0.0 => {
-            base.binary(Binary::Pow, base.constant(exponent))
-        }
-        0.0 => base.constant(1.0),
-        1.0 => base,
-        ..0.0 => base.constant(1.0) / power(base, -exponent),
-        _ if exponent.fract() != 0.0 => power(base.sqrt(), exponent * 2.0),
-        _ if exponent % 2.0 == 0.0 => power(base.square(), exponent / 2.0),
-        _ => power(base, exponent - 1.0) * base,
     }
 }

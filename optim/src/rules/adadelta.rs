@@ -1,12 +1,14 @@
 use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 
-/// Zeiler (2012), Algorithm 1. The step has the units of the weight.
+/// Adadelta. Zeiler (2012), Algorithm 1. The step has the units of the weight.
 ///
 /// ```text
-/// E[g²] ← ρ·E[g²] + (1 − ρ)·g²
-/// Δ     = √(E[Δ²] + ε) / √(E[g²] + ε) · g
-/// E[Δ²] ← ρ·E[Δ²] + (1 − ρ)·Δ²
-/// w     ← w − lr·Δ
+/// state grad_sq, delta_sq
+/// g += weight_decay*w
+/// grad_sq = rho*grad_sq + (1 - rho)*g^2
+/// delta = g * sqrt((delta_sq + eps) / (grad_sq + eps))
+/// delta_sq = rho*delta_sq + (1 - rho)*delta^2
+/// w -= lr*delta
 /// ```
 ///
 /// ```

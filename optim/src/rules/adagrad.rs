@@ -1,10 +1,13 @@
 use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 
-/// Duchi, Hazan and Singer (2011), the diagonal form. Each weight slows as its gradients add up.
+/// Adagrad. Duchi, Hazan and Singer (2011), the diagonal form. Each weight slows as its gradients add up.
 ///
 /// ```text
-/// s ← s + g²
-/// w ← w − lr / (1 + (t − 1)·lr_decay) · g / (√(s₀ + s) + ε)
+/// state s
+/// g += weight_decay*w
+/// s += g^2
+/// rate = lr / (1 + (t - 1)*lr_decay)
+/// w -= rate * g / (sqrt(s + initial_accumulator_value) + eps)
 /// ```
 ///
 /// ```

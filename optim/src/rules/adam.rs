@@ -1,11 +1,22 @@
 use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 
-/// Kingma and Ba (2015), Algorithm 1.
+/// Adam. Kingma and Ba (2015), Algorithm 1.
 ///
 /// ```text
-/// m ← β₁·m + (1 − β₁)·g          m̂ = m / (1 − β₁ᵗ)
-/// v ← β₂·v + (1 − β₂)·g²         v̂ = v / (1 − β₂ᵗ)
-/// w ← w − lr·m̂ / (√v̂ + ε)
+/// state m, v, v_max
+/// if decoupled_weight_decay
+///   w *= 1 - lr*weight_decay
+/// else
+///   g += weight_decay*w
+/// end
+/// m = beta1*m + (1 - beta1)*g
+/// v = beta2*v + (1 - beta2)*g^2
+/// if amsgrad
+///   v_max = max(v_max, v)
+/// end
+/// m_hat = m / (1 - beta1^t)
+/// v_hat = where(amsgrad, v_max, v) / (1 - beta2^t)
+/// w -= lr * m_hat / (sqrt(v_hat) + eps)
 /// ```
 ///
 /// ```
@@ -28,11 +39,20 @@ pub struct Adam {
     pub weight_decay: f64,
     /// Divides by the largest v so far (Reddi, Kale and Kumar, 2018).
     pub amsgrad: bool,
+    /// Shrinks the weight as AdamW does, and leaves the gradient alone.
+    pub decoupled_weight_decay: bool,
 }
 
 impl Default for Adam {
     fn default() -> Self {
-        Self { beta1: 0.9, beta2: 0.999, eps: 1e-8, weight_decay: 0.0, amsgrad: false }
+        Self {
+            beta1: 0.9,
+            beta2: 0.999,
+            eps: 1e-8,
+            weight_decay: 0.0,
+            amsgrad: false,
+            decoupled_weight_decay: false,
+        }
     }
 }
 
@@ -47,8 +67,9 @@ impl Rule<3> for Adam {
             Key::beta1(&mut self.beta1),
             Key::beta2(&mut self.beta2),
             Key::eps(&mut self.eps),
-            Key::l2(&mut self.weight_decay),
+            Key::either_decay(&mut self.weight_decay, self.decoupled_weight_decay),
             Key::flag("amsgrad", &mut self.amsgrad),
+            Key::flag("decoupled_weight_decay", &mut self.decoupled_weight_decay),
         ]
     }
 
@@ -65,7 +86,8 @@ impl Rule<3> for Adam {
         grad: V,
         [mean, grad_sq, peak_sq]: [V; 3],
     ) -> (V, [V; 3]) {
-        let grad = grad.with_l2(weight, self.weight_decay);
+        let (weight, grad) =
+            weight.decayed(grad, step.lr, self.weight_decay, self.decoupled_weight_decay);
         let mean = mean.decay_towards(grad, self.beta1);
         let grad_sq = grad_sq.decay_towards(grad.square(), self.beta2);
         let peak_sq = if self.amsgrad { peak_sq.max(grad_sq) } else { grad_sq };

@@ -1,11 +1,13 @@
 use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 
-/// Kingma and Ba (2015), Algorithm 2: Adam, dividing by a fading maximum.
+/// Adamax. Kingma and Ba (2015), Algorithm 2: Adam, dividing by a fading maximum.
 ///
 /// ```text
-/// m ← β₁·m + (1 − β₁)·g
-/// u ← max(β₂·u, |g| + ε)
-/// w ← w − lr / (1 − β₁ᵗ) · m / u
+/// state m, u
+/// g += weight_decay*w
+/// m = beta1*m + (1 - beta1)*g
+/// u = max(beta2*u, abs(g) + eps)
+/// w -= lr / (1 - beta1^t) * m / u
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Adamax {

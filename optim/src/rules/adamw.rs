@@ -1,10 +1,19 @@
 use super::adam::Adam;
 use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 
-/// Loshchilov and Hutter (2019), Algorithm 2: [`Adam`], with the decay kept out of its averages.
+/// AdamW. Loshchilov and Hutter (2019), Algorithm 2: [`Adam`], with the decay kept out of its averages.
 ///
 /// ```text
-/// w ← (1 − lr·λ)·w,  then Adam's step
+/// state m, v, v_max
+/// w *= 1 - lr*weight_decay
+/// m = beta1*m + (1 - beta1)*g
+/// v = beta2*v + (1 - beta2)*g^2
+/// if amsgrad
+///   v_max = max(v_max, v)
+/// end
+/// m_hat = m / (1 - beta1^t)
+/// v_hat = where(amsgrad, v_max, v) / (1 - beta2^t)
+/// w -= lr * m_hat / (sqrt(v_hat) + eps)
 /// ```
 ///
 /// ```
@@ -59,7 +68,8 @@ impl Rule<3> for AdamW {
     #[inline(always)]
     fn update<V: Value>(&self, step: Step, weight: V, grad: V, state: [V; 3]) -> (V, [V; 3]) {
         let Self { beta1, beta2, eps, weight_decay, amsgrad } = *self;
-        let weight = weight.shrunk(step.lr, weight_decay);
-        Adam { beta1, beta2, eps, weight_decay: 0.0, amsgrad }.update(step, weight, grad, state)
+
+        Adam { beta1, beta2, eps, weight_decay, amsgrad, decoupled_weight_decay: true }
+            .update(step, weight, grad, state)
     }
 }

@@ -1,12 +1,14 @@
 use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 
-/// Pagliardini, Ablin and Grangier (2024): AdamW with a second, slow average of the gradient.
+/// AdEMAMix. Pagliardini, Ablin and Grangier (2024): AdamW with a second, slow average of the gradient.
 ///
 /// ```text
-/// m₁ ← β₁·m₁ + (1 − β₁)·g        m̂₁ = m₁ / (1 − β₁ᵗ)
-/// m₂ ← β₃·m₂ + (1 − β₃)·g
-/// v  ← β₂·v + (1 − β₂)·g²        v̂  = v / (1 − β₂ᵗ)
-/// w  ← (1 − lr·λ)·w − lr·(m̂₁ + α·m₂) / (√(v̂ + ε_root) + ε)
+/// state m1, m2, v
+/// m1 = beta1*m1 + (1 - beta1)*g
+/// m2 = beta3*m2 + (1 - beta3)*g
+/// v = beta2*v + (1 - beta2)*g^2
+/// mix = m1 / (1 - beta1^t) + alpha*m2
+/// w = (1 - lr*weight_decay)*w - lr * mix / (sqrt(v / (1 - beta2^t) + eps_root) + eps)
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct AdEMAMix {

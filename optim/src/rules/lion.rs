@@ -1,10 +1,12 @@
 use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 
-/// Chen et al. (2023), Algorithm 2. Every weight moves by the rate, in the direction of a sign.
+/// Lion. Chen et al. (2023), Algorithm 2. Every weight moves by the rate, in the direction of a sign.
 ///
 /// ```text
-/// w ← (1 − lr·λ)·w − lr·sign(β₁·m + (1 − β₁)·g)
-/// m ← β₂·m + (1 − β₂)·g
+/// state m
+/// w *= 1 - where(decoupled_weight_decay, schedule, lr)*weight_decay
+/// w -= lr * sign(beta1*m + (1 - beta1)*g)
+/// m = beta2*m + (1 - beta2)*g
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Lion {

@@ -1,12 +1,21 @@
 use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 
-/// Dozat (2016): Adam with Nesterov's look ahead, and a momentum that grows.
+/// NAdam. Dozat (2016): Adam with Nesterov's look ahead, and a momentum that grows.
 ///
 /// ```text
-/// μₜ = β₁·(1 − ½·0.96^(t·ψ))
-/// m ← β₁·m + (1 − β₁)·g          m̂ = μₜ₊₁·m / (1 − μ₁⋯μₜ₊₁) + (1 − μₜ)·g / (1 − μ₁⋯μₜ)
-/// v ← β₂·v + (1 − β₂)·g²         v̂ = v / (1 − β₂ᵗ)
-/// w ← w − lr·m̂ / (√v̂ + ε)
+/// state m, v, c
+/// if decoupled_weight_decay
+///   w *= 1 - lr*weight_decay
+/// else
+///   g += weight_decay*w
+/// end
+/// m = beta1*m + (1 - beta1)*g
+/// v = beta2*v + (1 - beta2)*g^2
+/// mu = beta1 * (1 - 0.5 * 0.96^(t*momentum_decay))
+/// next_mu = beta1 * (1 - 0.5 * 0.96^((t + 1)*momentum_decay))
+/// c = mu*c + 1 - mu  # 1 minus the product of all mu so far
+/// m_hat = next_mu*m / (next_mu*c + 1 - next_mu) + (1 - mu)*g / c
+/// w -= lr * m_hat / (sqrt(v / (1 - beta2^t)) + eps)
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct NAdam {

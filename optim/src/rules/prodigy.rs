@@ -1,16 +1,27 @@
 use crate::formula::Over;
 use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 
-/// Mishchenko and Defazio (2024), Algorithm 4: Adam whose rate is d, its own estimate of the distance
+/// Prodigy. Mishchenko and Defazio (2024), Algorithm 4: Adam whose rate is d, its own estimate of the distance
 /// from the start w₀ to the solution.
 ///
 /// ```text
-/// m ← β₁·m + (1 − β₁)·d·g
-/// v ← β₂·v + (1 − β₂)·d²·g²
-/// r ← β₃·r + lr·d²·⟨g, w₀ − w⟩
-/// s ← β₃·s + lr·d²·g
-/// d' = max(d, r / ‖s‖₁)
-/// w ← (1 − lr·d·λ)·w − lr·d·m / (√v + d'·ε)
+/// state m, v, s, r, d, d_max, way_back
+/// if not decouple
+///   g += weight_decay*w
+/// end
+/// b3 = where(beta3 == none, sqrt(beta2), beta3)
+/// d = max(d, d0)
+/// rate = d * lr * where(use_bias_correction, sqrt(1 - beta2^t) / (1 - beta1^t), 1)
+/// m = beta1*m + (1 - beta1)*d*g
+/// v = beta2*v + (1 - beta2)*(d*g)^2
+/// r = b3*r + d/d0 * rate * model_sum(g*way_back)
+/// s = b3*s + d/d0 * where(safeguard_warmup, d, rate) * g
+/// size = model_sum(abs(s))
+/// d_max = max(max(d_max, d), where(size > 0, d_coef * r / size, 0))
+/// d = where(growth_rate == none, d_max, where(d > d0, min(d_max, d*growth_rate), d_max))
+/// moved = rate * (m / (sqrt(v) + d*eps) + decouple*weight_decay*w)
+/// w -= moved
+/// way_back += moved
 /// ```
 ///
 /// The sums run over the whole model. Through burn's `Optimizer` each tensor has a d of its own; see

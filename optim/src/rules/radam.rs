@@ -1,13 +1,24 @@
 use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 
-/// Liu et al. (2020), Algorithm 2: Adam, held back while v rests on few gradients.
+/// RAdam. Liu et al. (2020), Algorithm 2: Adam, held back while v rests on few gradients.
 ///
 /// ```text
-/// m ← β₁·m + (1 − β₁)·g          m̂ = m / (1 − β₁ᵗ)
-/// v ← β₂·v + (1 − β₂)·g²         l = √(1 − β₂ᵗ) / (√v + ε)
-/// ρ∞ = 2 / (1 − β₂) − 1          ρ = ρ∞ − 2·t·β₂ᵗ / (1 − β₂ᵗ)
-/// r = √((ρ − 4)·(ρ − 2)·ρ∞ / ((ρ∞ − 4)·(ρ∞ − 2)·ρ))
-/// w ← w − lr·m̂·r·l  if ρ > 5,  else  w − lr·m̂
+/// state m, v
+/// if decoupled_weight_decay
+///   w *= 1 - lr*weight_decay
+/// else
+///   g += weight_decay*w
+/// end
+/// m = beta1*m + (1 - beta1)*g
+/// v = beta2*v + (1 - beta2)*g^2
+/// u = m / (1 - beta1^t)
+/// limit = 2 / (1 - beta2) - 1
+/// rho = limit - 2*t*beta2^t / (1 - beta2^t)
+/// if rho > 5
+///   r = sqrt((rho - 4)*(rho - 2)*limit / ((limit - 4)*(limit - 2)*rho))
+///   u *= r * sqrt(1 - beta2^t) / (sqrt(v) + eps)
+/// end
+/// w -= lr*u
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct RAdam {

@@ -1,10 +1,20 @@
 use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 
-/// Tieleman and Hinton (2012), lecture 6.5: Adagrad with a moving average in place of the sum.
+/// RMSprop. Tieleman and Hinton (2012), lecture 6.5: Adagrad with a moving average in place of the sum.
 ///
 /// ```text
-/// v ← α·v + (1 − α)·g²
-/// w ← w − lr·g / (√v + ε)
+/// state v, m, velocity
+/// g += weight_decay*w
+/// v = alpha*v + (1 - alpha)*g^2
+/// if centered
+///   m = alpha*m + (1 - alpha)*g
+/// end
+/// u = g / (sqrt(where(centered, max(v - m^2, 0), v)) + eps)
+/// if momentum > 0
+///   velocity = momentum*velocity + u
+///   u = velocity
+/// end
+/// w -= lr*u
 /// ```
 ///
 /// ```

@@ -1,12 +1,22 @@
 use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 
-/// Defazio et al. (2024), Algorithm 1: AdamW that averages its weights in place of lowering its rate.
+/// ScheduleFree. Defazio et al. (2024), Algorithm 1: AdamW that averages its weights in place of lowering its rate.
 ///
 /// ```text
-/// v ← β₂·v + (1 − β₂)·g²         v̂ = v / (1 − β₂ᵗ)
-/// z ← z − lr·(g / (√v̂ + ε) + λ·y)
-/// x ← (1 − c)·x + c·z            c = aₜ / (a₁ + ⋯ + aₜ),  aₜ = tʳ·(the highest lr so far)ᵖ
-/// y = (1 − β₁)·z + β₁·x
+/// state z, v, peak, total
+/// rate = lr * where(t < warmup_steps, t / warmup_steps, 1)
+/// peak = max(peak, rate^weight_lr_power)
+/// total += peak * t^r
+/// c = where(total > 0, peak * t^r / total, 0)
+/// v = beta2*v + (1 - beta2)*g^2
+/// # The weights are y. Both x and z are measured from there.
+/// x = (1 - 1/beta1)*z
+/// z -= rate * (g / (sqrt(v / (1 - beta2^t)) + eps) + weight_decay*w)
+/// x = (1 - c)*x + c*z
+/// y = (1 - beta1)*z + beta1*x
+/// w += y
+/// z -= y
+/// scored = w + (1 - 1/beta1)*z
 /// ```
 ///
 /// The model holds y, where gradients are taken. Score and save x, which

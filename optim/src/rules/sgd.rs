@@ -1,10 +1,15 @@
 use crate::{forms::Step, key::Key, rule::Rule, value::Value};
 
-/// Gradient descent with momentum (Polyak, 1964) or Nesterov's form of it (Sutskever et al., 2013).
+/// SGD. Gradient descent with momentum (Polyak, 1964) or Nesterov's form of it (Sutskever et al., 2013).
 ///
 /// ```text
-/// v ← μ·v + (1 − τ)·g
-/// w ← w − lr·v            or, with nesterov,  w ← w − lr·(g + μ·v)
+/// state v
+/// g += weight_decay*w
+/// if momentum > 0
+///   v = momentum*v + where(t > 1, 1 - dampening, 1)*g
+///   g = where(nesterov, g + momentum*v, v)
+/// end
+/// w -= lr*g
 /// ```
 ///
 /// ```

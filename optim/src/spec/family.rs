@@ -33,19 +33,20 @@ pub enum Origin {
 
 impl Family {
     pub fn built_in(name: &str) -> Result<Self> {
-        let Some((name, rule)) = BUILT_IN.iter().find(|(own, _)| own.eq_ignore_ascii_case(name))
+        let Some((name, rule, _)) = BUILT_IN.iter().find(|own| own.0.eq_ignore_ascii_case(name))
         else {
-            let known = BUILT_IN.iter().map(|(name, _)| *name).collect();
+            let known = BUILT_IN.iter().map(|own| own.0).collect();
             return Err(Error::UnknownOptimizer { name: name.into(), known });
         };
         Ok(Self::of_rule(name, rule(), Origin::BuiltIn))
     }
 
     pub fn of_file(path: &str, text: String) -> Result<Self> {
-        let rule = RuleFile::parse(path, &text)?;
+        let rule = RuleFile::parse(path, &text, None)?;
         let settings = rule.settings().into_iter().map(|setting| setting.name);
-        let names: Vec<String> = settings.chain(rule.state_names()).collect();
-        let fingerprint = fingerprint(&names, [rule.source().clone()]);
+        let names: Vec<String> =
+            settings.chain(rule.state_names()).chain(rule.parsed.watched.clone()).collect();
+        let fingerprint = fingerprint(&names, [rule.parsed.source.clone()]);
         let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
         Ok(Self::of_rule(name, Arc::new(rule), Origin::File { text, fingerprint }))
     }

@@ -6,8 +6,8 @@ use crate::error::{Error, Result};
 use crate::key::{Domain, Given, SearchRange, Setting};
 use crate::optimizer::RuleOptimizer;
 use crate::rule::{Of, Rule};
-use crate::rule_file::read_text;
-use crate::rules::BUILT_IN;
+use crate::rule_file::{RuleFile, read_text};
+use crate::rules::{BUILT_IN, equations};
 use crate::schedule::stored_as_text;
 use crate::text::{assignments, items, short};
 use burn::optim::{DynOptimizer, Optimizer};
@@ -115,16 +115,55 @@ impl Spec {
         }
     }
 
+    /// The rule in the notation of [rule files](Self::of_rule_text). For a built-in rule in Rust these are
+    /// its equations, with no line of settings. `None` for a library user's optimizer.
+    pub fn text(&self) -> Option<String> {
+        match &self.family.origin {
+            Origin::BuiltIn => {
+                BUILT_IN.iter().find(|own| own.0 == self.name()).map(|own| equations(own.2))
+            }
+            Origin::File { text, .. } => Some(text.clone()),
+            Origin::Custom { .. } => None,
+        }
+    }
+
+    /// The names on a rule file's `watch` lines.
+    pub fn watched(&self) -> &[String] {
+        let Code::Rule(rule) = &self.family.code else { return &[] };
+        rule.file().map_or(&[], |file| &file.parsed.watched)
+    }
+
+    /// The same optimizer, run from its [`text`](Self::text).
+    pub fn as_rule_file(&self) -> Option<RuleOptimizer> {
+        Some(RuleOptimizer::new(self.name(), Arc::new(self.rule_file()?)))
+    }
+
+    /// A Python module with one `torch.optim.Optimizer`, which has these settings as its defaults.
+    /// `None` for a library user's optimizer.
+    pub fn to_pytorch(&self) -> Option<String> {
+        Some(crate::pytorch::module(self.name(), &self.rule_file()?))
+    }
+
+    fn rule_file(&self) -> Option<RuleFile> {
+        let Code::Rule(rule) = &self.family.code else { return None };
+        let equations =
+            || RuleFile::parse(self.name(), &self.text()?, Some(self.settings.clone())).ok();
+        Some(RuleFile {
+            settings: self.settings.clone(),
+            ..rule.file().cloned().or_else(equations)?
+        })
+    }
+
     /// The built-in names that a spec can start with.
     pub fn names() -> impl Iterator<Item = &'static str> {
-        BUILT_IN.iter().map(|(name, _)| *name)
+        BUILT_IN.iter().map(|own| own.0)
     }
 
     /// Each built-in name with its keys and their defaults, as indented lines for a terminal.
     pub fn help() -> String {
         let indent = 3 + Self::names().map(str::len).max().unwrap_or(0);
         let mut lines = Vec::new();
-        for (name, rule) in BUILT_IN {
+        for (name, rule, _) in BUILT_IN {
             let mut line = format!("{:indent$}", format!("  {name}"));
             for Setting { name, value, .. } in rule().settings() {
                 let item = format!(" {name}={value}");
@@ -250,35 +289,38 @@ impl Spec {
     ///
     /// Fails if the rule or one of the keys is unknown, as when a later version stored them.
     pub fn restore(StoredSpec { optim, optimizer, rule, custom }: StoredSpec) -> Result<Self> {
-        let stored = optimizer
-            .iter()
-            .map(|(key, value)| (key.as_str(), Given::deserialize(value).unwrap_or(Given::None)));
         let typed = Self::parse(&optim, |head| match (rule, custom) {
             (Some(text), _) => Family::of_file(head, text),
-            (_, Some(fingerprint)) => Ok(Self::stand_in(head, fingerprint, stored.clone())),
+            (_, Some(fingerprint)) => Ok(Self::stand_in(head, fingerprint, &optimizer)),
             _ => Family::built_in(head),
         })?;
-        let holds = |key: &str, value: Given| {
-            typed.settings.iter().any(|own| own.name == key && own.value == value)
+        let text = |value: &Value| match value {
+            Value::Number(number) => short(number.as_f64().unwrap_or_default()),
+            Value::String(word) => word.clone(),
+            Value::Null => "none".into(),
+            other => other.to_string(),
         };
-        let changed = stored.filter(|&(key, value)| !holds(key, value));
-        let changed: Vec<_> = changed.map(|(key, value)| (key, value.to_string())).collect();
+        let stored = optimizer.iter().map(|(key, value)| (key.as_str(), text(value)));
+        let holds = |(key, value): &(&str, String)| {
+            typed.settings.iter().any(|own| own.name == *key && own.value.to_string() == *value)
+        };
+        let changed = Vec::from_iter(stored.filter(|own| !holds(own)));
         if changed.is_empty() { Ok(typed) } else { typed.with_all(&changed) }
     }
 
     /// For an optimizer of another program, of which only the keys are known.
-    fn stand_in<'a>(
-        name: &str,
-        fingerprint: String,
-        keys: impl Iterator<Item = (&'a str, Given)>,
-    ) -> Family {
+    fn stand_in(name: &str, fingerprint: String, keys: &Map<String, Value>) -> Family {
         let mut defaults = vec![Setting::rate(0.0, None)];
         for (key, value) in keys {
-            match value {
-                Given::Number(lr) if key == "lr" => defaults[0] = Setting::rate(lr, None),
-                Given::Number(_) => defaults.push(Setting::new(key, value, Domain::Finite)),
-                Given::Flag(_) => defaults.push(Setting::new(key, value, Domain::Flag)),
-                Given::None => defaults.push(Setting::new(key, value, Domain::Optional)),
+            match (value, value.as_f64()) {
+                (_, Some(lr)) if key == "lr" => defaults[0] = Setting::rate(lr, None),
+                (_, Some(number)) => {
+                    defaults.push(Setting::new(key, Given::Number(number), Domain::Finite))
+                }
+                (Value::Bool(flag), _) => {
+                    defaults.push(Setting::new(key, Given::Flag(*flag), Domain::Flag))
+                }
+                _ => defaults.push(Setting::new(key, Given::None, Domain::Optional)),
             }
         }
         let origin = Origin::Custom { fingerprint };
@@ -345,7 +387,7 @@ impl Spec {
             check_one_line(&item)?;
             if item.contains(',') {
                 return Err(Error::Syntax(format!(
-                    "`{item}` holds a comma, which would part keys"
+                    "`{item}` holds a comma, which would separate keys"
                 )));
             }
             list.insert(if *key == "lr" { 0 } else { list.len() }, item);

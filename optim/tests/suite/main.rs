@@ -1,5 +1,6 @@
 //! One test program, since each would have to link burn.
 
+mod matrices;
 mod modules;
 mod optimizers;
 mod rule_files;

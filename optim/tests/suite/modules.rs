@@ -81,7 +81,7 @@ fn a_saved_state_is_taken_by_its_own_rule_and_by_no_other() {
 
 #[test]
 fn a_model_optimizer_steps_all_parameters_together_and_spares_the_last_layer() {
-    for text in ["muon", "prodigy:d0=0.01", "schedulefree:lr=0.1"] {
+    for text in ["muon", "soap", "normuon", "adafactor", "prodigy:d0=0.01", "schedulefree:lr=0.1"] {
         let (rule, lr, mut net) = (spec(text).optimizer(), spec(text).lr(), Net::new());
         let mut optimizer = ModelOptimizer::new(rule.clone());
         let mut states: Vec<Option<State<2>>> = vec![None; 4];
@@ -91,6 +91,7 @@ fn a_model_optimizer_steps_all_parameters_together_and_spares_the_last_layer() {
                 weight,
                 grad,
                 state,
+                is_matrix: index % 2 == 0,
                 is_hidden_matrix: index == 0,
             });
             let stepped = rule.step_together(lr, parameters.collect());

@@ -37,7 +37,9 @@ fn assert_equals_oracles<F: FnMut(f64, &[f64]) -> Vec<f64>>(
         let Some(mut step) = start(spec.optimizer(), &initial) else { continue };
         // The oracle's Prodigy takes w₀ − w when that is 1e-6 of either, and so loses digits.
         let tolerance = if spec.name() == "prodigy" { tolerance.max(1e-10) } else { tolerance };
-        for (index, grads) in fixture["grads"].as_array().unwrap().iter().enumerate() {
+        for (index, grads) in
+            fixture[case["grads"].as_str().unwrap()].as_array().unwrap().iter().enumerate()
+        {
             let (t, found) = (index + 1, step(spec.lr() * factors[index], &numbers(grads)));
             let Some(wanted) = case["after"].get(t.to_string()).map(numbers) else { continue };
             for ((found, wanted), initial) in found.iter().zip(wanted).zip(&initial) {
@@ -84,6 +86,7 @@ impl Model {
             weight,
             grad,
             state,
+            is_matrix: index != hidden,
             is_hidden_matrix: index < hidden,
         });
         let stepped = self.optimizer.step_together(lr, parameters.collect());
@@ -117,6 +120,23 @@ fn rules_equal_their_oracles_on_tensors() {
     assert_tensors_equal_pytorch(&Device::flex(), RuleOptimizer::plain);
     #[expect(deprecated, reason = "a second, plain CPU backend to check against")]
     assert_tensors_equal_pytorch(&Device::ndarray(), |own| own);
+}
+
+#[test]
+fn the_equations_that_head_each_rule_equal_its_code() {
+    let fixture = read_json(fixture("rules.json"));
+    let (start, factors, device) =
+        (numbers(&fixture["start"]), numbers(&fixture["factors"]), Device::flex());
+    for spec in specs().into_iter().filter(|spec| !spec.name().ends_with(".rule")) {
+        let [code, text] = [spec.optimizer(), spec.as_rule_file().unwrap()].map(|optimizer| {
+            let mut model = Model::new(optimizer, cut(&start, &SHAPES, &device, DType::F64));
+            for (grads, factor) in fixture["grads"].as_array().unwrap().iter().zip(&factors) {
+                model.step(spec.lr() * factor, cut(&numbers(grads), &SHAPES, &device, DType::F64));
+            }
+            joined(model.parameters.into_iter().map(|own| own.0))
+        });
+        assert!(distance(&code, &text) <= 1e-10 * distance(&code, &start), "{spec}");
+    }
 }
 
 #[test]
@@ -214,7 +234,8 @@ fn on_odd_shapes(optimizer: RuleOptimizer, lr: f64, device: &Device) -> Vec<f64>
 
 #[test]
 fn fused_update_equals_plain_on_odd_shapes() {
-    for spec in specs() {
+    // SOAP's first basis is partly arbitrary on these shapes.
+    for spec in specs().into_iter().filter(|spec| spec.name() != "soap") {
         let fused = on_odd_shapes(spec.optimizer(), spec.lr(), &Device::flex());
         let plain = on_odd_shapes(spec.optimizer().plain(), spec.lr(), &Device::flex());
         let worst = fused.iter().zip(&plain).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp);

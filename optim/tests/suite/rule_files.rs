@@ -5,7 +5,7 @@ use burn::optim::Optimizer;
 use burn::tensor::{Device, Tensor};
 
 use crate::support::Random;
-use gradrace_optim::{Formula, Scale, Spec, Step};
+use gradrace_optim::{Formula, Role, Scale, Spec, Step};
 
 const LION: &str = "# Chen et al. (2023)
 settings lr = 0.0001, beta1 = 0.9, beta2 = 0.99
@@ -182,6 +182,15 @@ fn a_mistake_gets_its_line_its_name_and_the_way_out() {
         ("w = mean(w)\n".repeat(20), "line 17: the rule has more than the limit of 16"),
         ("#".repeat(100_000), "larger than the limit"),
         (String::new(), "no line changes the weight"),
+        ("if t > 1\nw -= g".into(), "line 1: this `if` has no `end`"),
+        ("w -= g\nend".into(), "line 2: this `end` has no `if`"),
+        ("if t\nelse\nelse".into(), "line 3: this `else` has no `if`"),
+        ("if norm(g) > 1\nw -= g\nend".into(), "line 1: an `if` cannot depend on weights"),
+        ("if matrix\nu = g\nend\nw -= u".into(), "line 4: `u` is set on only one side"),
+        ("if matrix\nw -= model_sum(g)\nend".into(), "line 2: model_sum needs every parameter"),
+        ("if t\n".repeat(99), "line 13: the rule has more than the limit of 12"),
+        ("watch g\nwatch g".into(), "line 2: `g` is watched twice"),
+        ("w = matrix_power(g)".into(), "line 1: matrix_power takes 2 arguments"),
     ] {
         let found = Spec::of_rule_text("mine.rule", &text).unwrap_err().to_string();
         assert!(found.starts_with("mine.rule") && found.contains(message), "{found}");
@@ -243,9 +252,10 @@ fn random_rules_agree_in_every_form() {
 
 #[test]
 fn no_text_makes_the_parsers_panic() {
-    let pieces = "settings state tune lr w g t m x y mean( max( where( ( ) , = == .. . : # e 1e999 1e- 0 7 - + * ** / ^ < ² √ ← − π \u{302} \u{feff} \0 İ \n \r \t .rule name=";
+    let pieces = "settings state tune lr w g t m x y mean( max( where( ( ) , = == .. . : # e 1e999 1e- 0 7 - + * ** / ^ < ² √ ← − π \u{302} \u{feff} \0 İ \n \r \t .rule name= if else end watch @ % and not rows qr( transpose( true";
     let pieces: Vec<&str> = pieces.split(' ').chain([" ", ""]).collect();
     let (mut random, mut accepted) = (Random::default(), [0; 3]);
+    let soap = "soap".parse::<Spec>().unwrap().text().unwrap();
     for _ in 0..20_000 {
         let mut spoiled = |text: &str| {
             let mut letters: Vec<char> = text.chars().collect();
@@ -256,6 +266,19 @@ fn no_text_makes_the_parsers_panic() {
             }
             String::from_iter(letters)
         };
+        let soap = Spec::of_rule_text("mine.rule", &spoiled(&soap));
+        if let Some(optimizer) = soap
+            .ok()
+            .filter(|spec| spec.to_pytorch().is_some())
+            .map(|spec| spec.optimizer().with_steps(2))
+        {
+            let role = Role { shape: [2, 3], is_matrix: true, is_hidden_matrix: true };
+            let ones = || Tensor::<2>::ones([3, 2], &Device::flex());
+            if optimizer.sizes(role, "w").is_ok() {
+                let (weight, state) = optimizer.step(0.1, ones(), ones(), None);
+                optimizer.step(0.1, weight, ones(), state);
+            }
+        }
         match Spec::of_rule_text("mine.rule", &spoiled(LION)) {
             Ok(spec) => {
                 accepted[0] +=

@@ -95,6 +95,9 @@ impl StagePass {
                     pass.reads.push(Read { index, over: format!("{over:?}") });
                     format!("vec4f(total{index})")
                 }
+                Some(Op::Fact(_) | Op::Matrix(..) | Op::NewtonSchulz(..)) => {
+                    unreachable!("cohorts take only uniform rules")
+                }
                 Some(Op::IsHiddenMatrix) => "vec4f(f32(tensor.gain > 0.0))".into(),
                 Some(Op::Orthogonal(_)) => {
                     let last = map.iterates + NEWTON_SCHULZ_STEPS % 2 * map.slot;
@@ -140,6 +143,7 @@ fn binary(op: Binary, x: usize, y: usize) -> String {
         Binary::Min => ("lesser", ","),
         Binary::Max => ("greater", ","),
         Binary::Pow => ("power", ","),
+        Binary::Remainder => return format!("(v{x} - v{y} * floor(v{x} / v{y}))"),
         Binary::Less => ("vec4f", " <"),
         Binary::LessOrEqual => ("vec4f", " <="),
         Binary::Equal => ("vec4f", " =="),

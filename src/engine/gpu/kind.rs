@@ -24,7 +24,7 @@ pub struct RuleKind {
 }
 
 impl RuleKind {
-    /// The kinds among `methods`, the fused ones first. `None` if one is not a rule.
+    /// The kinds among `methods`, the fused ones first. `None` if one is not a uniform rule.
     pub fn among<'a>(
         methods: impl IntoIterator<Item = &'a Method>,
         config: &TrainConfig,
@@ -33,7 +33,9 @@ impl RuleKind {
         let mut kinds: Vec<Self> = Vec::new();
         for method in methods {
             let Method::Rule(rule) = method else { return None };
-            if Self::position(&kinds, rule).is_none() {
+            if !rule.is_uniform() {
+                return None;
+            } else if Self::position(&kinds, rule).is_none() {
                 kinds.push(Self::new(rule, config, layout));
             }
         }
@@ -115,11 +117,7 @@ fn append(
     for &op in &more.ops {
         let op = match op {
             Op::Scalar(index) => Op::Scalar(first_scalar + index),
-            Op::Unary(unary, x) => Op::Unary(unary, values[x]),
-            Op::Binary(binary, x, y) => Op::Binary(binary, values[x], values[y]),
-            Op::Select(operands) => Op::Select(operands.map(|x| values[x])),
-            Op::Total(over, x) => Op::Total(over, values[x]),
-            Op::IsHiddenMatrix => op,
+
             Op::Orthogonal(x) => {
                 let squares = push(Op::Binary(Binary::Mul, values[x], values[x]));
                 let sum = push(Op::Total(Over::TensorSum, squares));
@@ -127,6 +125,7 @@ fn append(
                 let divisor = push(Op::Binary(Binary::Max, norm, smallest));
                 Op::Orthogonal(push(Op::Binary(Binary::Div, values[x], divisor)))
             }
+            _ => op.renumbered(|operand| values[operand]),
         };
         values.push(push(op));
     }

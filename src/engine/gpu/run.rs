@@ -89,6 +89,7 @@ impl GpuRun {
                 .iter()
                 .map(|&[grad, update, weight, _]| [grad, update, weight])
                 .collect(),
+            watched: Vec::new(),
         };
         let tensors = 2 * (config.widths().len() - 1);
         Report::Trained {

@@ -19,7 +19,8 @@ fn every_rule_equals_itself_stepped_through_burn() {
         "muon" => "muon:adam_lr=0.02".into(),
         _ => format!("{name}:lr=0.05"),
     };
-    let specs: Vec<String> = Spec::names().map(spec).collect();
+    let specs: Vec<String> =
+        Spec::names().take_while(|name| *name != "normuon").map(spec).collect();
     let more = [
         "adam:lr=0.05,amsgrad=true,weight_decay=0.1",
         "rmsprop:momentum=0.5,centered=true",

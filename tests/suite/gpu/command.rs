@@ -140,3 +140,9 @@ fn the_benchmark_gives_a_row_for_each_case() {
     );
     scratch.fails("benchmark --case 50:0:1:1", 2, "from 1 to 1000");
 }
+
+#[test]
+fn matrix_rules_equal_the_cpus() {
+    let Some(_) = gpu() else { return };
+    crate::rules::assert_matrix_rules_equal_the_cpus("--backend wgpu");
+}
