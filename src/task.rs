@@ -102,6 +102,11 @@ impl Chance {
         Self { loss: None, accuracy: Some(accuracy) }
     }
 
+    /// For when only the loss is known.
+    pub(crate) fn of_loss(loss: f64) -> Self {
+        Self { loss: Some(loss), accuracy: None }
+    }
+
     /// The loss of a guess. If that was not stored, the least that its accuracy allows.
     pub fn loss(self) -> Option<f64> {
         let least =

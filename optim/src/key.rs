@@ -179,8 +179,10 @@ impl Setting {
     /// The learning rate. With no range it has that from a tenth to ten times its value.
     pub fn rate(lr: f64, range: Option<[f64; 2]>) -> Self {
         let mut rate = Self::new("lr", Given::Number(lr), Domain::NotNegative);
+        // Through the decimal digits, since 0.003 / 10 is not the nearest number to 0.0003.
+        let tidy = |end: f64| format!("{end:.14e}").parse().unwrap_or(end);
         let [low, high] =
-            range.unwrap_or(if lr > 0.0 { [lr / 10.0, lr * 10.0] } else { [0.1, 10.0] });
+            range.unwrap_or(if lr > 0.0 { [lr / 10.0, lr * 10.0].map(tidy) } else { [0.1, 10.0] });
         rate.search_between(low, high, false);
         rate
     }

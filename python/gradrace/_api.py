@@ -7,10 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _inputs
+from . import _function, _inputs
 from ._command import run
 from ._errors import Row
 from ._flags import flags
+from ._function import Problem
 from ._inputs import AnyPath, Data, Rule
 from ._model_file import read_header
 from ._progress import Progress
@@ -32,6 +33,7 @@ def train(
     lr: float | None = None,
     problem: str | None = None,
     epochs: int | None = None,
+    epoch_size: int | None = None,
     batch_size: int | None = None,
     seed: int | None = None,
     model: str | None = None,
@@ -77,6 +79,7 @@ def train(
 def compare(
     *,
     optim: Optim | Iterable[Optim] | None = None,
+    suite: bool | None = None,
     seeds: int | None = None,
     tune: bool | Literal["lr"] | None = None,
     trials: int | None = None,
@@ -87,8 +90,9 @@ def compare(
     target: float | None = None,
     out: AnyPath | None = None,
     lr: float | None = None,
-    problem: str | None = None,
+    problem: str | Problem | None = None,
     epochs: int | None = None,
+    epoch_size: int | None = None,
     batch_size: int | None = None,
     seed: int | None = None,
     model: str | None = None,
@@ -122,9 +126,18 @@ def compare(
     >>> compare(optim=["adam", "lion"], tune=True)
     >>> compare(optim="adadelta", vary={"rho": [0.9, 0.99], "hidden": [[50], [500, 300]]})
 
+    `problem` can be a function that trains your own PyTorch model. It gets `optimizer`, which makes
+    an optimizer from parameters, and a seed. After each epoch it yields a dict with `train_loss`,
+    `val_loss` and `test_loss`. docs/python.md has an example.
+
     Raises `Error` with the command's message, or `Interrupted` once the work is saved.
     """
-    [summary] = run("compare", flags(_keywords(locals()), _beside(out)), Progress(quiet))
+    keywords = _keywords(locals())
+    if callable(problem):
+        words = flags({**keywords, "problem": None}, _beside(out))
+        summary = _function.compare(problem, words, out, quiet)
+    else:
+        [summary] = run("compare", flags(keywords, _beside(out)), Progress(quiet))
     return Comparison(summary.pop("folder"), summary)
 
 
@@ -149,6 +162,8 @@ def landscape(
     start: float | Iterable[float] | None = None,
     optim: Optim | Iterable[Optim] | None = None,
     steps: int | None = None,
+    lr: float | None = None,
+    vary: Mapping[str, Iterable[Any]] | Iterable[str] | None = None,
     range: Iterable[float] | None = None,
     batch_size: int | None = None,
     seed: int | None = None,

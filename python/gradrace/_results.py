@@ -140,7 +140,8 @@ class Comparison(_Folder):
         return Rule(stored["rule"], Path(name).name, **stored["optimizer"])
 
     def table(self, name: str | None = None) -> list[Row]:
-        return list(self.summary["ranking"]) if name in (None, "ranking") else super().table(name)
+        name = name or "ranking"
+        return list(self.summary[name]) if name in ("ranking", "overall") else super().table(name)
 
     def __repr__(self) -> str:
         return f"<Comparison {self.folder.name}: {self.summary['verdict']}>"

@@ -7,7 +7,7 @@ use super::progress::ProgressView;
 use super::report;
 use super::signals::{INTERRUPTED, stop_flag};
 use gradrace::compare::{Comparison, DEFAULT_TRIALS, JobFile, Range, Request, Tuning, Vary};
-use gradrace::data::Data;
+
 use gradrace::device::{Arithmetic, Backend};
 use gradrace::optim::Spec;
 use gradrace::report::shell_line;
@@ -20,6 +20,7 @@ use std::process::ExitCode;
 // No field has a clap default, so that a stored comparison can supply what was not typed.
 #[derive(clap::Args)]
 #[command(after_help = spec_help("  gradrace compare --tune
+  gradrace compare --suite --optim mine.rule --optim adamw --optim muon
   gradrace compare --optim adam --optim adam:lr=0.01 --optim sgd:momentum=0.9
   gradrace compare --optim adadelta --vary rho=0.9,0.95,0.99 --vary eps=1e-4,1e-6,1e-8
   gradrace compare --optim all --vary batch-size=32,256
@@ -28,6 +29,9 @@ pub struct Args {
     /// An optimizer, as below, or `all`; repeat it for each [default: adagrad adadelta adam]
     #[arg(long, value_name = "SPEC")]
     optim: Vec<OptimArgument>,
+    /// Tune each optimizer on four hard problems, and give one answer [default optimizers: sgd adamw muon soap]
+    #[arg(long, conflicts_with = "problem")]
+    suite: bool,
     /// Runs of each optimizer, with seeds counting up from --seed [default: 10]
     #[arg(long, value_name = "N")]
     seeds: Option<u64>,
@@ -65,6 +69,9 @@ pub struct Args {
     /// Print the summary as one JSON object
     #[arg(long)]
     json: bool,
+    /// For the Python package: the name and the hash of the user's function, whose next runs to print
+    #[arg(long, hide = true, value_name = "NAME:HASH", conflicts_with_all = ["suite", "plan", "problem", "backend", "device", "threads", "reference"])]
+    function: Option<String>,
     #[command(flatten)]
     training: Training,
     #[command(flatten)]
@@ -90,6 +97,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let stop = stop_flag()?;
     let stored = args.out.as_deref().map(Comparison::read).transpose()?.flatten();
     let request = args.over(stored.as_ref().map(Comparison::request))?;
+    if let Some((name, hash)) = args.function.as_ref().and_then(|own| own.rsplit_once(':')) {
+        let (comparison, folder) = args.place(Comparison::of_function(&request, name, hash)?)?;
+        return super::function::next_phase(&comparison, &folder);
+    }
     let first = request.first_settings()?;
     let work = Work {
         settings: &first,
@@ -100,7 +111,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.plan {
         let data = work.load()?;
         let arithmetic = args.compute.arithmetic(&work, &data)?;
-        let (comparison, folder) = args.place(&request, &data, arithmetic)?;
+        let (comparison, folder) = args.place(Comparison::new(&request, &data, arithmetic)?)?;
         // A plan leaves the stored request as it is, so one that asks for more must be given again.
         let is_stored =
             stored.as_ref().is_none_or(|stored| stored.request() == comparison.request());
@@ -110,8 +121,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     args.compute.run(&work, |trainer, hardware| {
         trainer.check(&first)?;
-        let (comparison, folder) = args.place(&request, &trainer.data, trainer.arithmetic())?;
+        let (comparison, folder) =
+            args.place(Comparison::new(&request, &trainer.data, trainer.arithmetic())?)?;
         note!("{hardware}");
+        if request.has_named_problems() {
+            match comparison.seconds_left(&folder, trainer)? {
+                0.0 => {}
+                seconds @ ..90.0 => {
+                    note!("This will take about {} seconds.", seconds.ceil().max(2.0))
+                }
+                seconds => note!("This will take about {:.0} minutes.", seconds / 60.0),
+            }
+        }
         let progress = ProgressView::new(comparison.metric());
         let results = comparison.run(&folder, trainer, &stop, |event| progress.show(event))?;
         drop(progress);
@@ -131,10 +152,27 @@ pub fn run(args: Args) -> Result<ExitCode> {
 impl Args {
     /// The `stored` request or the default one, with what was typed in place of its own values.
     fn over(&self, stored: Option<&Request>) -> Result<Request> {
-        let base = stored.cloned().unwrap_or_default();
-        let optims = if self.optim.is_empty() { base.optims } else { self.specs()? };
-        let mut optims =
-            optims.into_iter().map(|spec| self.training.rated(spec)).collect::<Result<Vec<_>>>()?;
+        let rated = |specs: Vec<Spec>| {
+            specs.into_iter().map(|spec| self.training.rated(spec)).collect::<Result<Vec<_>>>()
+        };
+        let typed = rated(self.specs()?)?;
+        let (mut base, mut optims) = match stored {
+            Some(stored) => (stored.clone(), typed),
+            None if self.suite => (Request::suite(typed), Vec::new()),
+            None => (Request::default(), typed),
+        };
+        if optims.is_empty() {
+            optims = rated(base.optims)?;
+        }
+        if self.function.is_some() && stored.is_none() {
+            // The function ends its own runs.
+            base.settings.epochs = 100_000;
+        }
+        let suite = if self.suite { Request::suite(Vec::new()).vary } else { Vec::new() };
+        let mut vary = Vary::joined(&Vary::joined(&base.vary, &suite), &self.vary);
+        // A named problem would override the flags, unless they are axes too.
+        let (training, axes) = self.training.parted(vary.iter().any(|axis| axis.key == "problem"));
+        vary = Vary::joined(&vary, &axes);
         let baseline = match self.baseline.as_ref().or(base.baseline.as_ref()) {
             None => None,
             Some(name) if name == "none" => None,
@@ -152,14 +190,13 @@ impl Args {
                 same.or(Some(spec.label()))
             }
         };
-        let mut settings =
-            self.training.over(base.settings, stored.map(|stored| &stored.settings))?;
+        let mut settings = training.over(base.settings, stored.map(|stored| &stored.settings))?;
         settings.optim = optims[0].clone();
         Ok(Request {
             optims,
             seeds: self.seeds.unwrap_or(base.seeds),
             tune: self.tuning(base.tune)?,
-            vary: Vary::joined(&base.vary, &self.vary),
+            vary,
             baseline,
             metric: self.metric.or(base.metric),
             target: self
@@ -200,13 +237,8 @@ impl Args {
     }
 
     /// The whole comparison, with what its folder was asked for before, and that folder.
-    fn place(
-        &self,
-        request: &Request,
-        data: &Data,
-        arithmetic: Arithmetic,
-    ) -> Result<(Comparison, PathBuf)> {
-        let asked = Comparison::new(request, data, arithmetic)?;
+    fn place(&self, asked: Comparison) -> Result<(Comparison, PathBuf)> {
+        let request = asked.request();
         let names: Vec<&str> = request.optims.iter().map(Spec::name).take(6).collect();
         let fresh = || {
             asked.check()?;

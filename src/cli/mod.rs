@@ -10,6 +10,7 @@ mod devices;
 mod eval;
 mod export;
 
+mod function;
 mod landscape;
 mod mnist;
 mod model;
@@ -56,6 +57,9 @@ enum Command {
     /// Time the GPU, and print a table to paste into a report
     #[cfg(feature = "wgpu")]
     Benchmark(benchmark::Args),
+    /// For the Python package: store a run of the user's function
+    #[command(hide = true)]
+    Record { file: std::path::PathBuf },
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(gradrace completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -80,6 +84,7 @@ pub fn run() -> ExitCode {
         Command::Landscape(args) => landscape::run(args),
         Command::Check(args) => check::run(args),
         Command::Export(args) => export::run(args),
+        Command::Record { file } => function::record(file),
         Command::Mnist(args) => mnist::run(args),
         Command::Devices(args) => devices::run(args),
         #[cfg(feature = "wgpu")]

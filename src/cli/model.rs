@@ -24,7 +24,7 @@ where
     PossibleValuesParser::new(names.to_vec()).try_map(|name| name.parse::<T>())
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct ArrangementOptions {
     /// The file's layers from the input on, as in encoder.0,head.0, where several orders fit
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = FOR_PYTORCH)]

@@ -4,11 +4,12 @@ use super::model::{ArrangementOptions, note_calibration};
 use clap::builder::{PossibleValuesParser, ValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
 use gradrace::classify::{Assumptions, Orientation};
+use gradrace::compare::Vary;
 use gradrace::optim::Spec;
 use gradrace::train::{Setting, Settings};
 use gradrace::{Error, Result};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Training")]
 pub struct Training {
     /// The learning rate, for a spec that gives none
@@ -22,6 +23,7 @@ pub struct Training {
 
 /// The settings that were typed, with their values. No flag has a default of clap's, so that a
 /// stored run can supply the rest.
+#[derive(Clone)]
 struct Typed(Vec<(&'static Setting, String)>);
 
 fn argument(setting: &'static Setting) -> Arg {
@@ -122,6 +124,17 @@ impl Training {
                 self.typed.over(settings)
             }
         }
+    }
+
+    /// If there are `problems`, what they could override is taken out, as axes of one value.
+    pub fn parted(&self, problems: bool) -> (Self, Vec<Vary>) {
+        let is_axis = |(setting, _): &(&Setting, String)| problems && setting.is_set_by_problems();
+        let (axes, rest): (Vec<_>, _) = self.typed.0.iter().cloned().partition(is_axis);
+        let axis = |(setting, text): (&Setting, String)| {
+            let text = if setting.name == "hidden" { text.replace(',', "x") } else { text };
+            Vary { key: setting.flag(), values: vec![text] }
+        };
+        (Self { typed: Typed(rest), ..self.clone() }, axes.into_iter().map(axis).collect())
     }
 
     /// `spec` at the rate of `--lr`, if that was given.

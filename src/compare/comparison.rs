@@ -79,7 +79,7 @@ impl Comparison {
         if let Some(Vary { key, .. }) = request.vary.iter().find(is_typed) {
             refuse!(vary: "{key} is also given one value; leave one of the two out");
         }
-        let problems = Problem::all(&given, &request.vary, data)?;
+        let problems = Problem::all(&given, &request.optims, &request.vary, data)?;
         let metric = Metric::for_tasks(request.metric, problems.iter().map(Problem::task))?;
         target::check(request.target, metric)?;
         let is_varied = request.vary.iter().any(Vary::is_setting);
@@ -93,6 +93,48 @@ impl Comparison {
             protocol: Protocol::Scanned,
             arithmetic: Some(arithmetic),
         })
+    }
+
+    /// A comparison on the user's function of this `name`, which another program calls. `hash`
+    /// tells it from other functions. Fails if the request has settings for a built-in model.
+    pub fn of_function(request: &Request, name: &str, hash: &str) -> Result<Self> {
+        request.check()?;
+        let Settings { epochs, seed, .. } = request.settings;
+        let settings =
+            Settings { optim: request.optims[0].clone(), epochs, seed, ..Settings::default() };
+        let set =
+            Settings::TABLE.iter().find(|own| own.get(&request.settings) != own.get(&settings));
+        let varied = request.vary.iter().find(|axis| axis.is_setting()).map(|axis| &*axis.key);
+        if let Some(name) = set.map(|own| own.name).or(varied) {
+            refuse!("{name} is for the built-in models; set it inside your function");
+        }
+        settings.check_ranges()?;
+        let request = Request {
+            metric: request.metric.or(Some(Metric::Loss)),
+            settings: settings.clone(),
+            ..request.clone()
+        };
+        target::check(request.target, request.metric.unwrap_or_default())?;
+        let shared = Experiment {
+            settings,
+            data_hash: hash.into(),
+            init_hash: None,
+            function: Some(name.into()),
+        };
+        let problems =
+            vec![Problem { choices: Vec::new(), shared, steps: None, doubts: Vec::new() }];
+        Ok(Self {
+            spaces: spaces(&request, |_| None)?,
+            request,
+            problems,
+            protocol: Protocol::Scanned,
+            arithmetic: None,
+        })
+    }
+
+    /// The name of the user's function, if that is its problem.
+    pub fn function(&self) -> Option<&str> {
+        self.problems[0].shared.function.as_deref()
     }
 
     /// What its runs are compared by.
@@ -246,6 +288,13 @@ impl Comparison {
             self.check()?;
             return Ok(self.clone());
         };
+        if stored.function().is_some() != self.function().is_some() {
+            let problem = |own: &Self| {
+                own.function()
+                    .map_or("a built-in model".into(), |name| format!("the Python function {name}"))
+            };
+            return Err(conflict(folder, "problem", [&stored, self].map(problem)));
+        }
         let (had, asked) = (&stored.request, &self.request);
         let vary = Vary::joined(&had.vary, &asked.vary);
         // Other problems or cells would leave the stored ones out of the report.

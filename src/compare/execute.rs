@@ -6,6 +6,7 @@ use super::plan::Plan;
 use super::request::Request;
 use super::results::{Entrant, Results};
 use super::run_index::{Destination, Job, RunIndex};
+use super::search::RATE_RUNS;
 use super::vary::Vary;
 use crate::engine::Layout;
 use crate::error::Result;
@@ -64,6 +65,28 @@ pub fn compare(request: &Request, folder: &Path) -> Result<Results> {
 }
 
 impl Comparison {
+    /// About how many seconds the runs that `folder` lacks will take, from timing a few steps of
+    /// each optimizer in each problem.
+    pub fn seconds_left(&self, folder: &Path, trainer: &Trainer) -> Result<f64> {
+        let whole = self.joined(folder)?;
+        let (request, Plan { jobs, later, .. }) =
+            (whole.request(), Plan::of(&whole, RunIndex::read(folder)?)?);
+        let each = (jobs.len() + later).div_ceil(whole.problems.len() * request.optims.len());
+        // Half of a search's runs for the rate are short.
+        let share = 1.0
+            - request.tune.as_ref().map_or(0.0, |tune| {
+                0.4 * RATE_RUNS as f64 / (tune.runs() as f64 + 2.0 * request.seeds as f64)
+            });
+        let mut seconds = 0.0;
+        for problem in whole.problems.iter().filter(|_| each > 0) {
+            for spec in &request.optims {
+                seconds +=
+                    share * trainer.seconds_for(&problem.experiment(spec, 0).settings, each)?;
+            }
+        }
+        Ok(seconds)
+    }
+
     /// Makes the runs that `folder` lacks, of this request [`joined`](Self::joined) with its own.
     /// `None` if `stop` was set before all had ended.
     pub fn run(

@@ -17,6 +17,8 @@ use serde::Serialize;
 pub struct Finding {
     /// The training settings that `--vary` gave its runs. Empty if it gave none.
     pub problem: String,
+    /// The model, the data and the length of its runs.
+    pub trained: String,
     /// Which optimizer ends best.
     pub verdict: String,
     /// The other answers.
@@ -77,7 +79,8 @@ impl Summary {
         };
 
         let ending = contest(&|group| {
-            let failure = metric.of_failure(group.runs[0].record.chance);
+            let failed = group.runs.iter().find(|run| run.has_failed()).unwrap_or(&group.runs[0]);
+            let failure = metric.of_failure(failed.record.chance);
             let scores = group.runs.iter().map(|run| (seed(run), scoring.score(run)));
             let luck = luck(group, |run| run.best_on_validation(metric));
             Scores::of_metric(&group.label, metric, failure, scores).with_luck(luck)
@@ -113,6 +116,7 @@ impl Summary {
         let limits = wording::limits(rivals.iter().copied());
         self.problems.push(Finding {
             problem: problem.into(),
+            trained: wording::trained(&rivals),
             verdict: [Vec::from_iter(too_few.clone()), vec![answer], limits.clone()]
                 .concat()
                 .join(" "),

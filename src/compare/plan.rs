@@ -38,7 +38,7 @@ impl Plan {
             metric,
             target: request.target,
             baseline: request.baseline.clone(),
-            commands: vec![command],
+            commands: comparison.function().is_none().then_some(command).into_iter().collect(),
             ..Results::default()
         };
         let plan = Self { jobs: Vec::new(), later: 0, results };
@@ -192,7 +192,9 @@ impl Planner<'_> {
         let entrant = Entrant { name, problem: problem.clone(), is_search: true };
         let mut outcome = |spec: &Spec, seed: u64, length: Length| {
             let mut experiment = entry.problem.experiment(spec, seed);
-            experiment.settings.epochs = length.of(experiment.settings.epochs);
+            if length == Length::Short {
+                experiment.settings.epochs = entry.problem.short_epochs();
+            }
             asked.insert(experiment.key());
             let run = self.run(experiment, &entrant, Purpose::Trial)?;
             Some(if protocol == Protocol::Scanned {
@@ -275,7 +277,7 @@ impl Planner<'_> {
             self.run(entry.problem.experiment(spec, seed), &entrant, purpose).cloned()
         });
         let runs = runs.collect();
-        Group { problem, name, role, ..Group::new(spec, runs) }
+        Group { problem, name, role, steps: entry.problem.steps, ..Group::new(spec, runs) }
     }
 
     fn run(

@@ -13,6 +13,8 @@ use std::collections::HashSet;
 pub const DEFAULT_TRIALS: usize = 21;
 /// The trials of a search for the rate alone.
 const RATE_TRIALS: usize = 4;
+/// The suite's problems, and the trials and seeds that each optimizer gets in each.
+const SUITE: ([&str; 4], usize, u64) = (["deep", "autoencoder", "large-batch", "cnn"], 14, 5);
 const MAX_SEEDS: u64 = 10_000;
 const MAX_TRIALS: usize = 10_000;
 const MAX_VALUES: usize = 1000;
@@ -95,6 +97,38 @@ impl Default for Request {
 }
 
 impl Request {
+    /// Tunes `optims` on each problem of the suite, and compares their losses with a baseline's: that
+    /// of AdamW or Adam if it is among them, or else of the first. With fewer than two optimizers,
+    /// usual ones join them.
+    pub fn suite(mut optims: Vec<Spec>) -> Self {
+        let usual: &[&str] = match &optims[..] {
+            [] => &["sgd", "adamw", "muon", "soap"],
+            [only] if only.label() != "adamw" => &["adamw"],
+            _ => &[],
+        };
+        optims.extend(usual.iter().map(|name| name.parse().expect("it is a named rule")));
+        let named = |name: &str| optims.iter().find(|spec| spec.name() == name);
+        let baseline = named("adamw").or(named("adam")).or(optims.first()).map(Spec::label);
+        let (problems, trials, seeds) = SUITE;
+        Self {
+            seeds,
+            tune: Some(Tuning::Keys { trials, ranges: Vec::new() }),
+            vary: vec![Vary {
+                key: vary::PROBLEM.into(),
+                values: problems.map(String::from).into(),
+            }],
+            baseline,
+            metric: Some(Metric::Loss),
+            optims,
+            ..Self::default()
+        }
+    }
+
+    /// Whether it goes through named problems, as the suite does.
+    pub fn has_named_problems(&self) -> bool {
+        self.varies(vary::PROBLEM)
+    }
+
     /// About how many runs it takes.
     pub fn runs(&self) -> usize {
         let seeds = self.seeds.min(MAX_SEEDS) as usize;

@@ -79,6 +79,8 @@ pub struct Group {
     pub(super) contenders: Vec<SavedRun>,
     /// The setting of which it is one value, where values of one optimizer compete.
     pub varied: Option<String>,
+    /// Of a whole run, where the comparison has recorded that.
+    pub(super) steps: Option<usize>,
 }
 
 /// The runs of a comparison, or of several folders.
@@ -118,6 +120,7 @@ impl Group {
             search: None,
             contenders: Vec::new(),
             varied: None,
+            steps: None,
         }
     }
 
@@ -252,13 +255,16 @@ impl Results {
     /// Makes a problem of each data set in `problem`, since scores on two do not compare.
     fn part_by_data(&mut self, problem: &str) {
         let mut paths: BTreeMap<String, String> = BTreeMap::new();
-        for Experiment { settings, data_hash, .. } in self.groups_of(problem).map(Group::experiment)
+        for Experiment { settings, data_hash, function, .. } in
+            self.groups_of(problem).map(Group::experiment)
         {
             let path = settings
                 .source
                 .data
                 .as_ref()
-                .map_or(MNIST.into(), |path| path.display().to_string());
+                .map_or(function.as_deref().unwrap_or(MNIST).into(), |path| {
+                    path.display().to_string()
+                });
             // One path can have had other contents, or another test set.
             let path = unique(path, |name| paths.values().all(|known| known != name));
             paths.entry(data_hash.clone()).or_insert(path);

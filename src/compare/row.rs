@@ -71,6 +71,20 @@ pub enum Place {
     Failed,
 }
 
+impl Place {
+    /// What pictures call it.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Leads => "leads",
+            Self::Tied => "tied",
+            Self::Baseline => "baseline",
+            Self::Ahead => "ahead",
+            Self::Behind => "behind",
+            Self::Failed => "failed",
+        }
+    }
+}
+
 impl Row {
     pub(super) fn of(group: &Group, scoring: Scoring, target: Option<f64>) -> Self {
         let runs = &group.runs;

@@ -90,12 +90,13 @@ impl RunIndex {
         let start = [settings.optim.file_name(), within].join("-");
         let start = start.trim_end_matches('-');
         let (name, mark) = (format!("{start:.MAX_NAME$}-seed{}", settings.seed), key as u32);
-        let place = match (self.runs.get(&key).and_then(within_comparison), purpose) {
+        let has_folder = purpose == Purpose::Final && experiment.function.is_none();
+        let place = match (self.runs.get(&key).and_then(within_comparison), has_folder) {
             (Some(begun), _) => Destination::Folder(begun),
-            (None, Purpose::Trial | Purpose::Cell) => {
+            (None, false) => {
                 Destination::Record(Path::new(TRIALS).join(format!("{name}-{mark:08x}.json")))
             }
-            (None, Purpose::Final) => {
+            (None, true) => {
                 let [plain, marked] = [name.clone(), format!("{name}-{mark:08x}")]
                     .map(|name| Path::new(RUNS).join(name));
                 Destination::Folder(if self.taken.insert(plain.clone()) { plain } else { marked })

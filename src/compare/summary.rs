@@ -2,6 +2,7 @@
 
 use super::cell::Cell;
 use super::finding::{Details, Finding};
+use super::overall::Overall;
 use super::results::Results;
 use super::row::{self, Row};
 use super::search::Search;
@@ -25,7 +26,9 @@ pub struct Summary {
     pub details: Details,
     /// One, unless training settings were varied.
     pub problems: Vec<Finding>,
-    /// The optimizer with the best mean, as it was tuned for the first problem. Others may tie with it.
+    /// With several problems, a row for each optimizer, the best mean rank first.
+    pub overall: Vec<Overall>,
+    /// The optimizer with the best mean or mean rank, as it was tuned for the first problem. Others may tie with it.
     pub winner: Option<StoredSpec>,
     /// Problem by problem, the best first. An untuned spec is part of its tuned one's row.
     #[serde(serialize_with = "row::flat")]
@@ -65,11 +68,15 @@ impl Summary {
         };
         results.problems().into_iter().for_each(|problem| summary.add_problem(results, problem));
         summary.notes.extend(summary.own_notes());
-        let best = summary.ranking.iter().find(|row| row.failed < row.runs);
+        summary.overall = Overall::all(results, &summary);
+        let is_best = |row: &&Row| {
+            row.failed < row.runs && summary.overall.first().is_none_or(|own| own.name == row.name)
+        };
+        let best = summary.ranking.iter().find(is_best);
         let group =
             best.and_then(|row| results.groups_of(&row.problem).find(|own| own.label == row.optim));
         summary.winner = group.map(|group| group.spec.stored());
-        let Finding { verdict, details, .. } = summary.overview();
+        let Finding { verdict, details, .. } = summary.overview(results.baseline.as_deref());
         Self { verdict, details, ..summary }
     }
 
@@ -83,13 +90,17 @@ impl Summary {
         self.ranking.iter().filter(move |row| row.problem == problem)
     }
 
-    fn overview(&self) -> Finding {
+    fn overview(&self, baseline: Option<&str>) -> Finding {
         let [first, _, ..] = &self.problems[..] else {
             return self.problems.first().cloned().unwrap_or_default();
         };
         let has_verdicts = self.problems.iter().any(|finding| finding.details.caveat.is_some());
         let verdict = match has_verdicts {
-            true => wording::overview(&self.problems),
+            true => {
+                let standings =
+                    baseline.and_then(|name| wording::standings(&self.overall, name, self.metric));
+                wording::overview(&self.problems, standings)
+            }
             false => first.verdict.clone(),
         };
         let set = first.details.scored_on;

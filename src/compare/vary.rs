@@ -12,6 +12,9 @@ use std::str::FromStr;
 /// The value of `data` that stands for the built-in set.
 pub(super) const MNIST: &str = "mnist";
 
+/// The axis of named problems.
+pub(super) const PROBLEM: &str = Setting::PROBLEM.name;
+
 fn axes() -> impl Iterator<Item = &'static Setting> {
     Setting::all().filter(|setting| setting.effect == Effect::Axis)
 }
@@ -163,7 +166,9 @@ pub(super) fn combinations<'a>(axes: impl Iterator<Item = &'a Vary>) -> Vec<Vec<
 
 /// `settings` with these training settings.
 pub(super) fn set(mut settings: Settings, choices: &[AxisValue]) -> Result<Settings> {
-    for (key, value) in choices {
+    // A problem comes first, so that the other axes override it.
+    let (problem, others): (Vec<_>, Vec<_>) = choices.iter().partition(|(key, _)| key == PROBLEM);
+    for (key, value) in problem.into_iter().chain(others) {
         if (key.as_str(), value.as_str()) == ("data", MNIST) {
             settings.source.data = None;
         } else if let Some(Err(cause)) = setting(key).map(|own| own.set(&mut settings, value)) {

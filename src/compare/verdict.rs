@@ -1,6 +1,7 @@
 //! Which differences are more than the noise of seeds.
 
 use super::confidence_set;
+use super::row::Place;
 use super::statistics::{Estimate, detectable_mean, first_best, holm, median};
 use crate::train::Metric;
 use serde::Serialize;
@@ -156,6 +157,15 @@ impl Pair {
         let by_holm = corrected(&pairs);
         pairs.iter_mut().zip(by_holm).for_each(|(pair, p)| pair.decide(p));
         pairs
+    }
+
+    /// How `a` stands to `b`, if there is a verdict.
+    pub(super) fn place_of_a(&self) -> Option<Place> {
+        Some(match self.verdict.as_deref()? {
+            Self::TIE => Place::Tied,
+            _ if self.difference > Some(0.0) => Place::Ahead,
+            _ => Place::Behind,
+        })
     }
 
     fn decide(&mut self, p: Option<f64>) {

@@ -2,6 +2,7 @@
 
 use super::contest::Contest;
 use super::finding::Finding;
+use super::overall::Overall;
 use super::results::Group;
 use super::row::{Place, Row};
 use super::sensitivity::Sensitivity;
@@ -209,9 +210,62 @@ pub fn caveat(power: Option<&Power>, metric: Metric, scored_on: &str) -> String 
     format!("{power}Intervals cover the seeds, and not the choice of {scored_on} images.")
 }
 
-/// Sums up several problems from their findings' own conclusions, after any lack of seeds and
+/// What the runs of `groups` trained.
+pub fn trained(groups: &[&Group]) -> String {
+    let mut all = Vec::new();
+    for group in groups {
+        let experiment = group.experiment();
+        let done = group
+            .runs
+            .iter()
+            .map(|run| run.history.len())
+            .max()
+            .filter(|_| experiment.function.is_some());
+        let own = experiment.description(done.unwrap_or(experiment.settings.epochs));
+        all.extend((!all.contains(&own) && (all.is_empty() || done.is_none())).then_some(own));
+    }
+    listed(&Vec::from_iter(all.iter().map(String::as_str)))
+}
+
+/// The best mean rank, and the record of the first few against the `baseline`.
+pub fn standings(overall: &[Overall], baseline: &str, metric: Metric) -> Option<String> {
+    let best = overall.first()?.mean_rank;
+    let leaders =
+        Vec::from_iter(overall.iter().filter(|own| own.mean_rank == best).map(|own| &*own.name));
+    let record = |own: &Overall| {
+        let count = |count: usize, [one, more]: [&str; 2]| {
+            format!("{count} {}", if count == 1 { one } else { more })
+        };
+        let counts = [
+            count(own.wins?, ["win", "wins"]),
+            count(own.ties?, ["tie", "ties"]),
+            count(own.losses?, ["loss", "losses"]),
+        ];
+        let noun = metric.noun();
+        let steps = match own.speedup.map(|own| (own > 1.0, format!("{:.1}", own.max(own.recip()))))
+        {
+            None => String::new(),
+            Some((_, factor)) if factor == "1.0" => {
+                format!(", and needs about as many steps for the same {noun}")
+            }
+            Some((true, factor)) => {
+                format!(", and needs {factor} times fewer steps for the same {noun}")
+            }
+            Some((false, factor)) => {
+                format!(", and needs {factor} times more steps for the same {noun}")
+            }
+        };
+        Some(format!(" Against {baseline}, {} has {}{steps}.", own.name, joined(counts.into())))
+    };
+    let records = String::from_iter(overall.iter().filter_map(record).take(NAMED));
+    let verb = if leaders.len() == 1 { "has" } else { "share" };
+    (!records.is_empty())
+        .then(|| format!("{} {verb} the best mean rank, {best:.2}.{records}", listed(&leaders)))
+}
+
+/// Sums up several problems by their `standings` or else their findings' own conclusions, after any lack of seeds and
 /// before any limits of their searches.
-pub fn overview(findings: &[Finding]) -> String {
+pub fn overview(findings: &[Finding], standings: Option<String>) -> String {
     let mut counts: Vec<(&str, usize)> = Vec::new();
     for conclusion in findings.iter().flat_map(|finding| &finding.conclusions) {
         match counts.iter_mut().find(|(known, _)| known == conclusion) {
@@ -242,7 +296,7 @@ pub fn overview(findings: &[Finding]) -> String {
     let limits = findings
         .iter()
         .flat_map(|own| own.limits.iter().map(|limit| format!("{}: {limit}", own.problem)));
-    Vec::from_iter(first.into_iter().chain([text]).chain(limits)).join(" ")
+    Vec::from_iter(first.into_iter().chain([standings.unwrap_or(text)]).chain(limits)).join(" ")
 }
 
 const NO_WINNER: &str = "none is clearly best";

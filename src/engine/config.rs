@@ -18,7 +18,7 @@ pub struct TrainConfig {
     /// The model as a GPU's cohorts take it. If they cannot, burn's autodiff runs there.
     pub mlp: Option<Mlp>,
     pub normalization: Normalization,
-    /// Images to train on, to validate on and to test on.
+    /// The images that an epoch trains on, validates on and tests on.
     pub counts: [usize; 3],
 }
 
@@ -27,7 +27,7 @@ impl TrainConfig {
         let (resolved, Settings { optim, seed, .. }) =
             (settings.resolve(data)?, Settings::default());
         let architecture = resolved.architecture(data)?;
-        let counts = data.counts(resolved.val_size.unwrap_or_default());
+        let counts = resolved.counts(data);
         let batch_size = resolved.batch_size.min(counts[0]);
         Ok(Self {
             mlp: architecture.as_mlp(resolved.task).filter(|_| !resolved.augment),
@@ -60,10 +60,21 @@ impl TrainConfig {
 
     /// The training `images`, under whatever names, in the order of `epoch`, counted from 1.
     pub fn order<T: Clone>(&self, images: &[T], seed: u64, epoch: usize) -> Vec<T> {
-        let mut order = images.to_vec();
-        if self.shuffle {
-            Random::new(seed, Stream::Epoch(epoch)).shuffle(&mut order);
+        let pass = |pass: usize| {
+            let mut order = images.to_vec();
+            if self.shuffle {
+                Random::new(seed, Stream::Epoch(pass + 1)).shuffle(&mut order);
+            }
+            order
+        };
+        // Short epochs go on through one pass, so that no image comes again before all have come.
+        let (done, count) = ((epoch - 1) * self.counts[0], self.counts[0]);
+        let mut order = pass(done / images.len());
+        order.drain(..done % images.len());
+        if order.len() < count {
+            order.extend(pass(done / images.len() + 1));
         }
+        order.truncate(count);
         order
     }
 }

@@ -103,7 +103,7 @@ impl HostCohort {
         engine.begin(config.order(&split.train, seed, epochs + 1));
         let (first_step, mut trace) = (epochs * config.steps_per_epoch() + 1, Vec::new());
         let read = |tensors| Weights::read(&config.architecture.parameters, tensors);
-        for (batch, t) in pieces(0..split.train.len(), config.batch_size).zip(first_step..) {
+        for (batch, t) in pieces(0..config.counts[0], config.batch_size).zip(first_step..) {
             if stop.load(Ordering::Relaxed) {
                 return Ok((None, Vec::new()));
             }

@@ -47,6 +47,7 @@ impl Series {
     }
 }
 
+#[derive(Clone)]
 pub struct Chart {
     pub title: String,
     pub x: Axis,
@@ -95,7 +96,7 @@ impl<'a> Legend<'a> {
 
     pub fn draw(&self) -> String {
         let entry = |&(series, [x, y]): &(&Series, Pixel)| {
-            let label = svg::fitted(&series.label, self.width - x - 34.0);
+            let label = svg::fitted(&series.label, self.width - x - 36.0);
             let sample = match series.joined {
                 true => svg::line([[x, y], [x + 28.0, y]], &series.style.stroke(2.5)),
                 false => svg::dot([x + 22.0, y], 4.0, series.style.colour),
@@ -165,7 +166,14 @@ impl<'a> Frame<'a> {
 
     fn x_ticks(&self) -> impl Iterator<Item = (f64, String)> {
         let ticks = self.chart.x.ticks((self.area[0] / 55.0) as usize).into_iter();
-        ticks.map(|(x, label)| (self.corner[0] + self.chart.x.fraction(x) * self.area[0], label))
+        let ticks = ticks
+            .map(|(x, label)| (self.corner[0] + self.chart.x.fraction(x) * self.area[0], label));
+        // A label that would touch the one before it is left out.
+        let mut taken = f64::MIN;
+        ticks.filter(move |(x, label)| {
+            let half = svg::width_of(label) / 2.0 + 2.0;
+            (x - half >= taken).then(|| taken = x + half).is_some()
+        })
     }
 
     fn y_ticks(&self) -> impl Iterator<Item = (f64, String)> {
@@ -185,7 +193,7 @@ impl<'a> Frame<'a> {
     pub fn surround(&self) -> String {
         let (chart, [left, top], [width, height]) = (self.chart, self.corner, self.area);
         let mut parts = vec![
-            svg::heading([left, 23.0], &svg::fitted(&chart.title, (self.size[0] - left) * 0.9)),
+            svg::title(left, &chart.title, self.size[0] - left - 8.0),
             svg::rect(
                 self.corner,
                 self.area,
@@ -195,7 +203,10 @@ impl<'a> Frame<'a> {
             svg::text(
                 [-top - height / 2.0, 19.0],
                 "middle",
-                r#"transform="rotate(-90)""#,
+                &format!(
+                    r#"transform="rotate(-90)" {}"#,
+                    svg::shrunk(&[&chart.y.label], svg::TEXT_SIZE, height + 8.0)
+                ),
                 &chart.y.label,
             ),
         ];
@@ -300,7 +311,7 @@ impl<'a> Frame<'a> {
             };
             let label = svg::fitted(&series.label, width - 30.0 - svg::width_of(&remark));
             let (words, right) = (format!("{sign} {label} {remark}"), left + width - 6.0);
-            let room = 0.9 * svg::width_of(&words);
+            let room = svg::width_of(&words);
             let ground =
                 svg::rect([right - room, y - 12.0], [room, 16.0], r#"fill="white" opacity="0.8""#);
             let colour = format!(r#"fill="{}""#, series.style.colour);

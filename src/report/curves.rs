@@ -94,8 +94,12 @@ pub fn of_comparison(results: &Results, styles: &SeriesStyles) -> Vec<Figure> {
         Some(figure)
     };
     let runs = || results.groups.iter().flat_map(|group| &group.runs);
+    let has_function = runs().any(|run| run.record.experiment.function.is_some());
     let has_test = runs().flat_map(|run| &run.history).any(|epoch| epoch.test_loss.is_some());
-    let has_accuracy = runs().all(|run| run.record.settings().task.has_accuracy());
+    let has_accuracy = runs().all(|run| run.record.settings().task.has_accuracy())
+        && runs()
+            .flat_map(|run| &run.history)
+            .all(|epoch| epoch.val_accuracy.or(epoch.test_accuracy).is_some() || !has_function);
     let is_of_loss = results.metric != Metric::Accuracy;
     let figures = [
         figure("test_accuracy", "Test accuracy", |epoch| epoch.test_accuracy, accuracy_chart)
@@ -212,7 +216,11 @@ fn settled(series: &[Series]) -> impl Iterator<Item = f64> + Clone {
 }
 
 fn accuracy_chart(title: &str, series: Vec<Series>) -> Chart {
-    by_epoch(title, score_axis(Metric::Accuracy, settled(&series)), series)
+    // A line that is far behind may enter late, but it ends in the picture.
+    let best = best_of(Metric::Accuracy, settled(&series));
+    let ends = series.iter().filter_map(|series| Some(series.points.last()?[1]));
+    let shown = settled(&series).map(|value| in_view(Metric::Accuracy, best, value)).chain(ends);
+    by_epoch(title, axis_for(Metric::Accuracy, shown), series)
 }
 
 /// `value`, or the worst that is worth showing beside `best`. Far from 100%, runs differ by more.

@@ -14,6 +14,11 @@ pub const WIDE: f64 = 720.0;
 /// Small enough that text is still legible at a phone's width.
 pub const NARROW: f64 = 420.0;
 
+/// A PDF's width. At half a column of 5.5 inches its text has 7 points.
+const PRINT: f64 = 360.0;
+/// The room for a panel's title, which a PDF leaves out.
+const TITLE_ROOM: f64 = 28.0;
+
 pub struct Figure {
     /// Its files' name, with no ending.
     pub name: &'static str,
@@ -23,10 +28,12 @@ pub struct Figure {
 
 pub enum Panel {
     Chart(Chart),
-    /// Laid out for the width [`WIDE`] and for [`NARROW`].
+    /// Laid out for the widths [`WIDE`], [`NARROW`] and [`PRINT`], with room for the title above.
+    /// In a PDF, `label` says below it what the numbers are.
     Drawn {
         title: String,
-        pictures: [Picture; 2],
+        label: String,
+        pictures: Box<[Picture; 3]>,
     },
 }
 
@@ -36,25 +43,56 @@ pub struct Picture {
 }
 
 impl Panel {
-    pub fn drawn(title: &str, draw: impl Fn(f64) -> Picture) -> Self {
-        Self::Drawn { title: title.into(), pictures: [WIDE, NARROW].map(draw) }
+    pub fn drawn(title: &str, label: &str, draw: impl Fn(f64) -> Picture) -> Self {
+        Self::Drawn {
+            title: title.into(),
+            label: label.into(),
+            pictures: [WIDE, NARROW, PRINT].map(draw).into(),
+        }
     }
 
-    fn picture(&self, is_alone: bool) -> Picture {
+    pub fn picture(&self, is_alone: bool) -> Picture {
         match self {
             Self::Chart(chart) => {
                 let size = if is_alone { [WIDE, 400.0] } else { [NARROW, 310.0] };
                 Picture { size, body: Frame::new(chart, size, 0.0).draw() }
             }
-            Self::Drawn { pictures, .. } => {
+            Self::Drawn { title, pictures, .. } => {
                 let Picture { size, body } = &pictures[usize::from(!is_alone)];
-                Picture { size: *size, body: body.clone() }
+                Picture { size: *size, body: svg::title(10.0, title, size[0] - 20.0) + body }
             }
         }
+    }
+
+    /// For a paper, which has captions of its own: with no title, and with its own legend.
+    fn for_print(&self) -> String {
+        let Picture { size: [width, height], body } = match self {
+            Self::Chart(chart) => {
+                let mut chart = chart.clone();
+                let title = std::mem::take(&mut chart.title);
+                if chart.y.label.is_empty() {
+                    chart.y.label = title.to_lowercase();
+                }
+                let frame = Frame::with_legend(&chart, [PRINT, 310.0], 0.0);
+                Picture { size: frame.size, body: frame.draw() }
+            }
+            Self::Drawn { label, pictures, .. } => {
+                let Picture { size: [width, height], body } = &pictures[2];
+                let font = svg::shrunk(&[label], svg::TEXT_SIZE, width - 8.0);
+                let label = svg::text([width / 2.0, height + 10.0], "middle", &font, label);
+                Picture { size: [*width, height + 18.0], body: label + body }
+            }
+        };
+        svg::element([width, height - TITLE_ROOM], &svg::moved([0.0, -TITLE_ROOM], &body))
     }
 }
 
 impl Figure {
+    /// The pages of its PDF: one for each panel.
+    pub fn pages(&self) -> Vec<String> {
+        self.panels.iter().map(Panel::for_print).collect()
+    }
+
     /// With no caption.
     pub fn of(name: &'static str, charts: impl IntoIterator<Item = Chart>) -> Self {
         Self {

@@ -3,18 +3,13 @@
 use super::axis::{Axis, AxisScale};
 use super::chart::{Chart, Series};
 use super::curves::{axis_for, best_of, in_view};
-use super::figure::{Figure, Panel, Picture};
+use super::figure::{Figure, Panel};
+use super::heat_map::{HeatMap, Tile};
 use super::pivot::{self, Pivot, distinct};
 use super::series_styles::SeriesStyles;
-use super::style::INK;
-use super::svg;
+
 use crate::compare::{Cell, Summary, Vary};
 use crate::train::Metric;
-
-/// From the worst to the best.
-const SHADES: [[f64; 3]; 2] = [[240.0, 246.0, 252.0], [8.0, 72.0, 140.0]];
-const ROW: f64 = 34.0;
-const LEAST_COLUMN: f64 = 58.0;
 
 pub fn figure(summary: &Summary, styles: &SeriesStyles) -> Option<Figure> {
     let (cells, metric) = (&summary.grid, summary.metric);
@@ -24,6 +19,10 @@ pub fn figure(summary: &Summary, styles: &SeriesStyles) -> Option<Figure> {
         metric.failure_text()
     );
     let has_choice = pivot::has_choice(cells);
+    // Their losses have no common scale. The overview has them.
+    if !has_choice && pivot::keys(cells).iter().any(|key| ["problem", "task"].contains(key)) {
+        return None;
+    }
     if let [key] = pivot::keys(cells)[..] {
         let stars = if has_choice { " Stars were chosen on validation." } else { "" };
         let caption =
@@ -37,7 +36,8 @@ pub fn figure(summary: &Summary, styles: &SeriesStyles) -> Option<Figure> {
     let panel = |pivot: Pivot| {
         let unit = if metric == Metric::Accuracy { " in %" } else { "" };
         let title = format!("{}: {what}{unit}", pivot.name.unwrap_or_default());
-        Panel::drawn(&title, |width| heat_map(&title, &pivot, metric, [worst, best], width))
+        let map = heat_map(&pivot, metric, [worst, best]);
+        Panel::drawn(&title, &title, |width| map.draw(width))
     };
     let frames = if has_choice { " Framed cells were chosen on validation." } else { "" };
     Figure::new(
@@ -57,7 +57,22 @@ fn curve(cells: &[Cell], key: &str, metric: Metric, what: &str, styles: &SeriesS
     };
     let scale =
         if numbers.as_ref().is_some_and(is_wide) { AxisScale::Log } else { AxisScale::Linear };
-    let places = numbers.unwrap_or_else(|| (0..values.len()).map(|index| index as f64).collect());
+    // Values that would crowd, as 0.9, 0.99 and 0.999 do, are spread evenly in their order.
+    let is_roomy = |numbers: &Vec<f64>| {
+        let axis = Axis::around("", scale, numbers.iter().copied(), 0.0);
+        let gaps = numbers
+            .iter()
+            .flat_map(|a| numbers.iter().map(|b| axis.fraction(*a) - axis.fraction(*b)));
+        gaps.filter(|gap| *gap > 0.0).all(|gap| gap > 0.6 / numbers.len() as f64)
+    };
+    let (scale, places) = match numbers {
+        Some(numbers) if is_roomy(&numbers) => (scale, numbers),
+        Some(all) => (
+            AxisScale::Linear,
+            all.iter().map(|own| all.iter().filter(|other| *other < own).count() as f64).collect(),
+        ),
+        None => (AxisScale::Linear, (0..values.len()).map(|index| index as f64).collect()),
+    };
     let mut marks: Vec<(f64, String)> =
         places.iter().zip(&values).map(|(&x, &value)| (x, value.into())).collect();
     marks.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -95,62 +110,30 @@ fn curve(cells: &[Cell], key: &str, metric: Metric, what: &str, styles: &SeriesS
     let hardest = -best_of(metric, bests.map(|own| -own));
     Chart {
         title: format!("{}{} by {key}", what[..1].to_uppercase(), &what[1..]),
-        y: axis_for(metric, cells.iter().map(|cell| in_view(metric, hardest, cell.score.mean))),
+        y: Axis {
+            label: what.into(),
+            ..axis_for(metric, cells.iter().map(|cell| in_view(metric, hardest, cell.score.mean)))
+        },
         stars: chosen.map(|(x, cell)| [x, cell.score.mean]).collect(),
         series: names.iter().map(|name| series(name)).collect(),
         x: Axis { marks: marks.clone(), ..Axis::around(key, scale, places, 0.08) },
     }
 }
 
-fn heat_map(
-    title: &str,
-    pivot: &Pivot,
-    metric: Metric,
-    [worst, best]: [f64; 2],
-    width: f64,
-) -> Picture {
-    let widest =
-        |labels: &[String]| labels.iter().map(|label| svg::width_of(label)).fold(0.0, f64::max);
-    let left = widest(&pivot.rows).max(svg::width_of(&pivot.keys[0])).min(220.0) + 20.0;
-    let count = pivot.columns.len() as f64;
-    let pitch = ((width - left - 14.0) / count).clamp(LEAST_COLUMN, 150.0);
-    let (top, width) = (76.0, width.max(left + pitch * count + 14.0));
-    let mut body = svg::heading([10.0, 23.0], &svg::fitted(title, 0.9 * width));
-    body += &svg::text([left + pitch * count / 2.0, top - 27.0], "middle", "", &pivot.keys[1]);
-    body += &svg::text([left - 8.0, top - 8.0], "end", "", &svg::fitted(&pivot.keys[0], left));
-    for (index, column) in pivot.columns.iter().enumerate() {
-        body += &svg::text(
-            [left + pitch * (index as f64 + 0.5), top - 8.0],
-            "middle",
-            "",
-            &svg::fitted(column, pitch),
-        );
-    }
-    for (down, row) in pivot.rows.iter().enumerate() {
-        let y = top + ROW * down as f64;
-        body += &svg::text([left - 8.0, y + 21.5], "end", "", &svg::fitted(row, left));
-        for (across, column) in pivot.columns.iter().enumerate() {
-            let Some(cell) = pivot.cell(row, column) else { continue };
-            let x = left + pitch * across as f64;
-            let merit = (metric.merit(cell.score.mean - worst) / (best - worst).abs().max(1e-9))
-                .clamp(0.0, 1.0);
-            let [red, green, blue] = [0, 1, 2]
-                .map(|part| (SHADES[0][part] + merit * (SHADES[1][part] - SHADES[0][part])) as u8);
-            let frame =
-                if Pivot::is_marked(cell) { r##" stroke="#e69f00" stroke-width="3""## } else { "" };
-            body += &svg::rect(
-                [x + 1.5, y + 1.5],
-                [pitch - 3.0, ROW - 3.0],
-                &format!(r#"fill="rgb({red},{green},{blue})"{frame}"#),
-            );
-            let figure = if cell.failed == cell.runs {
-                "failed".into()
-            } else {
-                metric.format(cell.score.mean).replace('%', "")
-            };
-            let ink = format!(r#"fill="{}""#, if merit > 0.6 { "white" } else { INK });
-            body += &svg::text([x + pitch / 2.0, y + 21.5], "middle", &ink, &figure);
-        }
-    }
-    Picture { size: [width, top + ROW * pivot.rows.len() as f64 + 10.0], body }
+fn heat_map(pivot: &Pivot, metric: Metric, [worst, best]: [f64; 2]) -> HeatMap {
+    let tile = |cell: &Cell| Tile {
+        lines: vec![if cell.failed == cell.runs {
+            "failed".into()
+        } else {
+            metric.format(cell.score.mean).replace('%', "")
+        }],
+        merit: metric.merit(cell.score.mean - worst) / (best - worst).abs().max(1e-9),
+        is_framed: Pivot::is_marked(cell),
+    };
+    let Pivot { keys, rows, columns, .. } = pivot;
+    let tiles = rows
+        .iter()
+        .flat_map(|row| columns.iter().map(|column| pivot.cell(row, column).map(tile)))
+        .collect();
+    HeatMap { keys: keys.clone(), rows: rows.clone(), columns: columns.clone(), tiles }
 }

@@ -23,6 +23,8 @@ pub fn page(
     let context = json!({
         "answers": summary.answers().collect::<Vec<_>>(),
         "caveat": summary.caveat,
+    "metric": summary.metric.on(summary.scored_on),
+    "overall": rankings::overall(summary),
         "notes": summary.notes,
         "problems": summary.problems,
         "figures": figures,
@@ -54,9 +56,10 @@ fn on_page(figure: &Figure) -> Value {
         ));
     let panel = |panel: &Panel| match panel {
         Panel::Chart(chart) => interactive(chart),
-        Panel::Drawn { title, pictures } => {
-            let [wide, narrow] =
-                pictures.each_ref().map(|picture| svg::element(picture.size, &picture.body));
+        Panel::Drawn { title, .. } => {
+            let [wide, narrow] = [true, false]
+                .map(|is_alone| panel.picture(is_alone))
+                .map(|own| svg::element(own.size, &own.body));
             json!({ "title": title, "svg": narrow, "wide": (figure.panels.len() == 1).then_some(wide) })
         }
     };
@@ -102,11 +105,18 @@ fn settings(results: &Results) -> Vec<(String, String)> {
             ("test file", source.test_data.as_ref().map(name)),
             ("backend", Some(format!("{} ({})", record.backend, record.device))),
         ];
-        let more = more.into_iter().filter_map(|(name, value)| Some((name.into(), value?)));
+        let more = more
+            .into_iter()
+            .filter(|_| record.experiment.function.is_none())
+            .filter_map(|(name, value)| Some((name.into(), value?)));
         for (name, value) in record
             .experiment
             .values()
-            .filter(|(name, _)| name != "optim" && name != "data")
+            .filter(|(name, _)| {
+                name != "optim"
+                    && name != "data"
+                    && (name != "epochs" || record.experiment.function.is_none())
+            })
             .chain(more)
         {
             match settings.iter_mut().find(|(known, _)| *known == name) {

@@ -9,14 +9,12 @@ use crate::train::Metric;
 use super::prose::wrapped;
 use super::rankings::prefixed;
 use super::style::{GREY, INK};
-use super::svg;
+use super::svg::{self, LINE};
 use crate::compare::{Finding, Place, Results, Row, Summary};
 
 const TOP: f64 = 40.0;
-const LINE: f64 = 15.0;
+
 const PADDING: f64 = 11.0;
-/// For the figures and words to the right of the plot.
-const ASIDE: f64 = 122.0;
 
 pub fn figure(results: &Results, summary: &Summary, styles: &SeriesStyles) -> Option<Figure> {
     let metric = summary.metric;
@@ -32,7 +30,11 @@ pub fn figure(results: &Results, summary: &Summary, styles: &SeriesStyles) -> Op
             "" => format!("Ranked by {what}"),
             problem => prefixed(problem, &what),
         };
-        (!rows.is_empty()).then(|| Panel::drawn(&title, |width| draw(&title, &rows, metric, width)))
+        (!rows.is_empty()).then(|| {
+            Panel::drawn(&title, &prefixed(&finding.problem, &what), |width| {
+                draw(&rows, metric, width)
+            })
+        })
     };
     let any = |has: fn(&Row) -> bool| summary.ranking.iter().any(has);
     let dots = format!("Dots are means over seeds, at {}.", metric.best_epoch_text());
@@ -76,18 +78,20 @@ fn axis(rows: &[(&Row, &str)], metric: Metric) -> Axis {
     axis_for(metric, ends.flatten().filter(|&end| is_near(end)))
 }
 
-fn draw(title: &str, rows: &[(&Row, &str)], metric: Metric, width: f64) -> Picture {
+fn draw(rows: &[(&Row, &str)], metric: Metric, width: f64) -> Picture {
     let most = (0.3 * width / svg::width_of("x")) as usize;
     let names: Vec<Vec<String>> = rows.iter().map(|(own, _)| wrapped(&own.name, most)).collect();
     let left = names.iter().flatten().map(|line| svg::width_of(line)).fold(0.0, f64::max) + 20.0;
-    let (right, axis) = (width - ASIDE, axis(rows, metric));
+    let aside =
+        rows.iter().flat_map(|(own, _)| words(own, metric)).map(|line| svg::width_of(&line));
+    let (right, axis) = (width - 16.0 - aside.fold(0.0, f64::max), axis(rows, metric));
     let x = |score: f64| left + axis.fraction(score).clamp(0.0, 1.0) * (right - left);
     let lines =
         |index: usize| names[index].len().max(1 + usize::from(is_partly_failed(rows[index].0)));
     let height = |index: usize| LINE * lines(index) as f64 + PADDING;
     let bottom = TOP + (0..rows.len()).map(height).sum::<f64>();
 
-    let mut body = svg::heading([10.0, 23.0], &svg::fitted(title, 0.9 * width));
+    let mut body = String::new();
     if let (Some(low), Some(high), true) =
         (rows[0].0.score.low, rows[0].0.score.high, rows[0].0.place != Some(Place::Failed))
     {
@@ -101,15 +105,8 @@ fn draw(title: &str, rows: &[(&Row, &str)], metric: Metric, width: f64) -> Pictu
     for (index, &(own, colour)) in rows.iter().enumerate() {
         let y = top + height(index) / 2.0;
         top += height(index);
-        let column = |x: f64, anchor: &str, lines: &[String]| {
-            let first = y + 4.5 - LINE * (lines.len() as f64 - 1.0) / 2.0;
-            let line = |(row, line): (usize, &String)| {
-                svg::text([x, first + LINE * row as f64], anchor, "", line)
-            };
-            lines.iter().enumerate().map(line).collect::<String>()
-        };
-        body += &column(left - 10.0, "end", &names[index]);
-        body += &column(right + 10.0, "start", &words(own, metric));
+        body += &svg::lines([left - 10.0, y], "end", "", &names[index]);
+        body += &svg::lines([right + 10.0, y], "start", "", &words(own, metric));
         body += &svg::line([[left, top], [right, top]], r##"stroke="#eeeeee""##);
         let is_on_scale = |score: f64| (0.0..=1.0).contains(&axis.fraction(score));
         if let Some(untuned) =
@@ -132,15 +129,10 @@ fn is_partly_failed(own: &Row) -> bool {
 fn words(own: &Row, metric: Metric) -> Vec<String> {
     let place = match own.place {
         Some(Place::Failed) => return vec!["every run failed".into()],
-        Some(Place::Leads) => " leads",
-        Some(Place::Tied) => " tied",
-        Some(Place::Behind) => " behind",
-        Some(Place::Baseline) => " baseline",
-        Some(Place::Ahead) => " ahead",
-        None => "",
+        place => place.map_or(String::new(), |own| format!(" {}", own.word())),
     };
     let failed = is_partly_failed(own).then(|| format!("{} of {} failed", own.failed, own.runs));
-    [metric.format(own.score.mean) + place].into_iter().chain(failed).collect()
+    [metric.format(own.score.mean) + &place].into_iter().chain(failed).collect()
 }
 
 fn marks(

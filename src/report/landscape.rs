@@ -88,7 +88,7 @@ fn frame_steps(steps: usize) -> Vec<usize> {
 fn series(paths: &[Path], points: impl Fn(&Path) -> Vec<Point>) -> Vec<Series> {
     let styles = Style::apart(&Vec::from_iter(paths.iter().map(|path| &path.optim)), false);
     let label = |path: &Path| {
-        path.optim.to_string()
+        path.optim.label()
             + &path.diverged_at.map_or(String::new(), |step| format!(" (diverged at step {step})"))
     };
     paths

@@ -8,9 +8,11 @@ mod curves;
 mod evaluation;
 mod figure;
 mod grids;
+mod heat_map;
 mod html;
 mod interval_plot;
 mod landscape;
+mod overview;
 mod pdf;
 mod pivot;
 mod prose;
@@ -77,6 +79,7 @@ pub fn write_comparison(
     let styles = SeriesStyles::of(results);
     let mut figures = curves::of_comparison(results, &styles);
     let others = [
+        overview::figure(summary),
         interval_plot::figure(results, summary, &styles),
         curves::one_by_one(results, summary, &styles),
         searches::keys(&summary.tuning, &styles),
@@ -95,10 +98,15 @@ pub fn write_comparison(
     ];
     let grids = Vec::from_iter(pivot::tables(summary).iter().map(Table::latex));
     drawings.extend((!grids.is_empty()).then(|| ("grid.tex".into(), grids.join("\n").into())));
+    for (name, table) in
+        [("overall.tex", rankings::overall(summary)), ("tuned.tex", rankings::tuned(summary))]
+    {
+        drawings.extend(table.map(|table| (name.into(), table.latex().into())));
+    }
     drawings.extend(sheets::all(results, summary));
     for figure in &figures {
         let (svg, pdf) = (figure.svg(), format!("{}.pdf", figure.name));
-        drawings.push((pdf.clone(), pdf::of_svg(&svg).at(&folder.join(pdf))?));
+        drawings.push((pdf.clone(), pdf::of_svgs(&figure.pages()).at(&folder.join(pdf))?));
         drawings.push((format!("{}.svg", figure.name), svg.into()));
     }
     draw(folder, "report", drawings)

@@ -2,7 +2,8 @@
 
 use super::pivot::distinct;
 use super::table::{BEST, TIED, Table};
-use crate::compare::{Finding, Pair, Place, Role, Row, Search, Summary};
+use crate::compare::{Finding, Overall, Pair, Place, Role, Row, Search, Summary};
+use crate::optim::SearchRange;
 use crate::text::significant;
 use crate::train::Metric;
 
@@ -109,9 +110,11 @@ fn ranked(summary: &Summary, finding: &Finding) -> Table {
         };
         let goal =
             metric.format_round(target) + if metric == Metric::TrainLoss { "" } else { " val." };
-        columns
-            .extend([column(&format!("epochs to\n{goal}"), epochs), column("time\n(s)", seconds)]);
-        caption += " Times are medians.";
+        columns.extend([
+            column(&format!("epochs to\n{goal}"), epochs),
+            column("seconds\nto there", seconds),
+        ]);
+        caption += " The epochs and seconds to the target are medians.";
     }
     if !has_even_seeds(summary) {
         columns.push(column("seeds", |own: &Row| own.runs.to_string()));
@@ -127,8 +130,41 @@ pub fn prefixed(problem: &str, text: &str) -> String {
     if problem.is_empty() { text.into() } else { format!("{problem}: {text}") }
 }
 
+/// The best mean rank first, if there is one.
+pub fn names(summary: &Summary) -> Vec<String> {
+    let ranked = summary.overall.iter().map(|own| &own.name);
+    distinct(ranked.chain(summary.ranking.iter().map(|own| &own.name)).cloned())
+}
+
+/// Each optimizer over all the problems, if there are several.
+pub fn overall(summary: &Summary) -> Option<Table> {
+    let (rows, count) = (&summary.overall, summary.problems.len());
+    let mut caption = format!("Over all {count} problems.");
+    let mut columns = vec![
+        column("optimizer", |own: &Overall| own.name.clone()),
+        column("mean\nrank", |own: &Overall| format!("{:.2}", own.mean_rank)),
+    ];
+    if rows.iter().any(|own| own.wins.is_some()) {
+        let baseline = &rows.iter().find(|own| own.wins.is_none())?.name;
+        let shown = |count: Option<usize>| count.map_or(NONE.into(), |count| count.to_string());
+        columns.extend([
+            column("wins", move |own: &Overall| shown(own.wins)),
+            column("ties", move |own: &Overall| shown(own.ties)),
+            column("losses", move |own: &Overall| shown(own.losses)),
+            column("times fewer\nsteps", |own: &Overall| {
+                own.speedup.map_or(NONE.into(), |own| significant(own, 2))
+            }),
+        ]);
+        caption += &format!(" Wins, ties, losses and steps are against {baseline}.");
+    }
+    columns.push(column("seconds\na step", |own: &Overall| {
+        own.seconds_per_step.map_or(NONE.into(), |own| significant(own, 2))
+    }));
+    (!rows.is_empty()).then(|| table(caption, columns, rows.iter()))
+}
+
 fn by_problem(summary: &Summary) -> Table {
-    let names = distinct(summary.ranking.iter().map(|own| own.name.clone()));
+    let names = names(summary);
     let mut columns = vec![column(contestant(summary), String::clone)];
     for Finding { problem, .. } in &summary.problems {
         columns.push(column(&problem.replace(", ", ",\n"), move |name: &String| {
@@ -217,11 +253,27 @@ pub fn winners(summary: &Summary) -> Option<Table> {
         .filter(|table| !table.rows.is_empty())
 }
 
+/// The same for a paper, with only the keys that were searched.
+pub fn tuned(summary: &Summary) -> Option<Table> {
+    let values = |search: &Search| {
+        let settings = search.winner.settings();
+        let value = |range: &SearchRange| {
+            Some(format!("{}={}", range.key, number(settings.get(&range.key)?.as_f64()?)))
+        };
+        Vec::from_iter(search.space.iter().filter_map(value)).join(", ")
+    };
+    let columns = vec![column("optimizer", searcher), column("tuned settings", values)];
+    Some(table(winners(summary)?.caption, columns, summary.tuning.iter()))
+}
+
+fn number(value: f64) -> String {
+    // A sum or a product can end in stray digits.
+    let value: f64 = format!("{value:.11e}").parse().unwrap_or(value);
+    if value != 0.0 && value.abs() < 1e-3 { format!("{value:e}") } else { value.to_string() }
+}
+
 /// Where tuning looked, and what that cost.
 pub fn searches(summary: &Summary) -> Option<Table> {
-    let number = |value: f64| {
-        if value != 0.0 && value.abs() < 1e-3 { format!("{value:e}") } else { value.to_string() }
-    };
     let space = |search: &Search| {
         let ranges = search
             .space

@@ -10,12 +10,17 @@ use super::series_styles::SeriesStyles;
 use super::style::{GREY, Style};
 use crate::compare::{Search, Summary, Trial};
 use crate::optim::{self, SearchRange};
+use crate::train::Metric;
 
 fn line(styles: &SeriesStyles, search: &Search, points: Vec<[f64; 2]>) -> Series {
     let label = search.optim.label();
     // A grid's cell has keys that the optimizer as given has not.
     let line = styles.line(if styles.has(&label) { &label } else { search.optim.name() }, points);
     Series { label, ..line }
+}
+
+fn axis(problem: &str, metric: Metric, scores: impl Iterator<Item = f64> + Clone) -> Axis {
+    Axis { label: prefixed(problem, &metric.on("validation")), ..score_axis(metric, scores) }
 }
 
 /// One chart for each problem.
@@ -68,7 +73,7 @@ pub fn sensitivity(summary: &Summary, styles: &SeriesStyles) -> Option<Figure> {
         });
         Chart {
             title: titled(problem, &format!("Sensitivity: {} by rate", metric.on("validation"))),
-            y: score_axis(metric, trials().map(|trial| trial.score)),
+            y: axis(problem, metric, trials().map(|trial| trial.score)),
             series: searches.iter().map(swept).chain(near).collect(),
             stars: winners.map(point).collect(),
             x,
@@ -97,7 +102,8 @@ fn scatter(search: &Search, range: &SearchRange, styles: &SeriesStyles) -> Chart
     Chart {
         title: prefixed(&search.problem, &format!("{} by {key}", search.optim.label())),
         x: Axis::around(&label, scale, [range.low, range.high].map(along), 0.04),
-        y: score_axis(
+        y: axis(
+            &search.problem,
             search.metric,
             successful.iter().copied().chain(&search.finalists).map(|trial| trial.score),
         ),
@@ -131,7 +137,7 @@ pub fn budget(searches: &[Search], styles: &SeriesStyles) -> Option<Figure> {
         Chart {
             title: titled(problem, "Best result by number of trials"),
             x: Axis::around("trials", AxisScale::Count, points().map(|point| point[0]), 0.02),
-            y: score_axis(metric, points().map(|point| point[1])),
+            y: axis(problem, metric, points().map(|point| point[1])),
             series,
             stars: Vec::new(),
         }

@@ -1,12 +1,21 @@
 //! SVG's elements as text. Everything that is not a number goes through [`escape`].
 
+use super::prose::wrapped;
 use super::style::INK;
 use data_encoding::BASE64;
 use resvg::usvg::{self, Options, Tree};
+use std::sync::LazyLock;
+use ttf_parser::Face;
 
 /// Embedded in every picture, so that text shows on a machine with no fonts.
 pub const FONT: &[u8] = include_bytes!("assets/DejaVuSans-subset.ttf");
+/// A PDF cannot fall back on the reader's fonts, so this one has Latin, Greek and Cyrillic whole.
+pub const PRINT_FONT: &[u8] = include_bytes!("assets/DejaVuSans-print.ttf");
+const HEADING_SIZE: f64 = 15.0;
 pub const TEXT_SIZE: f64 = 13.0;
+
+/// From one line of text to the next.
+pub const LINE: f64 = 15.0;
 
 pub type Pixel = [f64; 2];
 
@@ -15,19 +24,59 @@ pub fn escape(text: &str) -> String {
     minijinja::HtmlEscape(&text.replace(char::is_control, " ")).to_string()
 }
 
-/// About how wide the text is drawn.
+/// How wide the text is drawn. A letter that the font lacks counts as a square.
 pub fn width_of(text: &str) -> f64 {
-    0.6 * TEXT_SIZE * text.chars().count() as f64
+    static FACE: LazyLock<Face> =
+        LazyLock::new(|| Face::parse(PRINT_FONT, 0).expect("it is a font"));
+    let advance = |own| FACE.glyph_index(own).and_then(|glyph| FACE.glyph_hor_advance(glyph));
+    let units = text.chars().map(|own| f64::from(advance(own).unwrap_or(FACE.units_per_em())));
+    TEXT_SIZE * units.sum::<f64>() / f64::from(FACE.units_per_em())
 }
 
 /// `text`, cut short if it would be wider than `room`.
 pub fn fitted(text: &str, room: f64) -> String {
-    let most = (room / width_of("x")) as usize;
-    if text.chars().count() <= most {
+    let mut left = room - width_of("…");
+    let fits = |own: &char| {
+        left -= width_of(&own.to_string());
+        left >= 0.0
+    };
+    if width_of(text) <= room {
         text.into()
     } else {
-        text.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+        text.chars().take_while(fits).chain(['…']).collect()
     }
+}
+
+/// The attribute for the largest font, up to `size`, in which all `lines` fit `room`.
+pub fn shrunk<S: AsRef<str>>(lines: &[S], size: f64, room: f64) -> String {
+    let widest = lines.iter().map(|line| width_of(line.as_ref())).fold(1.0, f64::max);
+    format!(r#"font-size="{}""#, (10.0 * size.min(TEXT_SIZE * room / widest)).floor() / 10.0)
+}
+
+/// `lines` one under the other, with their middle at `[x, y]`.
+pub fn lines([x, y]: Pixel, anchor: &str, attributes: &str, lines: &[String]) -> String {
+    let first = y + 4.5 - LINE * (lines.len() as f64 - 1.0) / 2.0;
+    let line = |(row, line): (usize, &String)| {
+        text([x, first + LINE * row as f64], anchor, attributes, line)
+    };
+    lines.iter().enumerate().map(line).collect()
+}
+
+/// A whole title above a plot: in two lines if it is long, and as small as it needs to be.
+pub fn title(left: f64, title: &str, room: f64) -> String {
+    let mut widths = title.chars().count() / 2..;
+    let parts = match width_of(title) <= room {
+        true => vec![title.into()],
+        false => widths
+            .find_map(|most| Some(wrapped(title, most.max(24))).filter(|own| own.len() <= 2))
+            .unwrap_or_default(),
+    };
+    lines(
+        [left, 18.0],
+        "start",
+        &shrunk(&parts, if parts.len() > 1 { TEXT_SIZE } else { HEADING_SIZE }, room),
+        &parts,
+    )
 }
 
 pub fn text([x, y]: Pixel, anchor: &str, attributes: &str, text: &str) -> String {
@@ -38,7 +87,7 @@ pub fn text([x, y]: Pixel, anchor: &str, attributes: &str, text: &str) -> String
 }
 
 pub fn heading(at: Pixel, heading: &str) -> String {
-    text(at, "start", r#"font-size="15""#, heading)
+    text(at, "start", &format!(r#"font-size="{HEADING_SIZE}""#), heading)
 }
 
 pub fn rect([x, y]: Pixel, [width, height]: Pixel, attributes: &str) -> String {

@@ -1,6 +1,6 @@
 //! A table of text, and its forms for the terminal, Markdown and LaTeX.
 
-use super::prose::wrapped;
+use super::prose::{COLUMNS, wrapped};
 use comfy_table::presets::{ASCII_MARKDOWN, NOTHING};
 use serde::Serialize;
 
@@ -11,6 +11,9 @@ pub const TIED: &str = " =";
 const GAP: usize = 2;
 /// The least room that a terminal's first column is squeezed to.
 const NAME_ROOM: usize = 14;
+
+/// The characters that fit a column of 5.5 inches at 10 points, with room for bold ones.
+const PRINT_ROOM: usize = 70;
 
 /// Cells of text under a header.
 #[derive(Serialize)]
@@ -28,21 +31,29 @@ impl Table {
         std::iter::once(&self.header).chain(&self.rows)
     }
 
-    /// In columns as wide as their cells.
+    /// For a terminal of 80 columns.
     pub fn terminal(&self) -> String {
-        format!("{}\n{}", self.caption, columns(self.cells().cloned()))
+        let parts = self.within(COLUMNS).into_iter().map(|rows| columns(rows.into_iter()));
+        Vec::from_iter(wrapped(&self.caption, COLUMNS).into_iter().chain(parts)).join("\n")
     }
 
-    /// For a terminal of `width` columns. Long cells wrap, and columns that still do not fit go
-    /// below, with the first one again.
-    pub fn within(&self, width: usize) -> String {
-        let lines = |column: usize| self.cells().flat_map(move |row| row[column].lines());
-        let room = |column| lines(column).map(|line| line.chars().count()).max().unwrap_or(0);
-        let least = room(0).min(NAME_ROOM);
+    /// The characters of the longest line in `column`.
+    fn room(&self, column: usize) -> usize {
+        self.cells()
+            .flat_map(|row| row[column].lines())
+            .map(|line| line.chars().count())
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// As tables of at most `width` characters, each with its header first. Long cells wrap, and
+    /// columns that still do not fit go to the next table, with the first one again.
+    fn within(&self, width: usize) -> Vec<Vec<Vec<String>>> {
+        let least = self.room(0).min(NAME_ROOM);
         let mut parts: Vec<Vec<(usize, usize)>> = Vec::new();
         let used = |part: &[(usize, usize)]| part.iter().map(|(_, room)| room + GAP).sum::<usize>();
         for column in 1..self.header.len() {
-            let own = (column, room(column).min(width - least - GAP));
+            let own = (column, self.room(column).min(width - least - GAP));
             match parts.last_mut() {
                 Some(part) if least + used(part) + used(&[own]) <= width => part.push(own),
                 _ => parts.push(vec![own]),
@@ -53,12 +64,12 @@ impl Table {
             let fitted = |cell: &str, room| {
                 cell.lines().flat_map(|line| wrapped(line, room)).collect::<Vec<_>>().join("\n")
             };
-            columns(self.cells().map(|row| {
+            let row = |row: &Vec<String>| {
                 rooms.iter().map(|&(column, room)| fitted(&row[column], room)).collect()
-            }))
+            };
+            self.cells().map(row).collect()
         };
-        let lines = wrapped(&self.caption, width).into_iter().chain(parts.iter().map(part));
-        lines.collect::<Vec<_>>().join("\n")
+        parts.iter().map(part).collect()
     }
 
     /// As a Markdown table.
@@ -73,39 +84,60 @@ impl Table {
         format!("{}\n\n{table}", markdown_text(&self.caption))
     }
 
-    /// One `tabular` for the booktabs package, with the best in bold and those tied with it underlined.
+    /// A `tabular` for the booktabs package, with the best in bold and those tied with it underlined.
+    /// In a wide table each interval goes under its mean, and columns that still do not fit make another.
     pub fn latex(&self) -> String {
-        let figure = |cell: &String| match (cell.strip_suffix(BEST), cell.strip_suffix(TIED)) {
-            (Some(best), _) => format!("\\textbf{{{}}}", latex_text(best)),
-            (_, Some(tied)) => format!("\\underline{{{}}}", latex_text(tied)),
-            _ => latex_text(cell),
-        };
-        // The braces keep a row that starts with `[` or `*` from being read as an option of `\\`.
-        let line = |cells: Vec<String>| format!("{{}}{} \\\\\n", cells.join(" & "));
-        let row = |row: &Vec<String>| {
-            line([latex_text(&row[0])].into_iter().chain(row[1..].iter().map(figure)).collect())
-        };
-        let heading = |heading: &String| match Vec::from_iter(heading.lines().map(latex_text))[..] {
-            [ref upper, ref lower] => {
-                format!("\\shortstack[r]{{{upper}\\strut\\\\{{}}{lower}\\strut}}")
-            }
-            _ => latex_text(heading),
-        };
+        let is_wide = (0..self.header.len()).map(|column| self.room(column) + GAP).sum::<usize>()
+            > PRINT_ROOM;
+        let stacked =
+            |cell: &String| if is_wide { cell.replace(" ± ", "\n± ") } else { cell.clone() };
+        let rows = self.rows.iter().map(|row| row.iter().map(stacked).collect()).collect();
+        let parts =
+            Self { caption: String::new(), header: self.header.clone(), rows }.within(PRINT_ROOM);
         let about = format!(
             "Needs \\usepackage{{booktabs}}. Bold stands for *, and underlining for =. {}",
             self.caption
         );
-        format!(
-            "{}\\begin{{tabular}}{{l{}}}\n\\toprule\n{}\\midrule\n{}\\bottomrule\n\\end{{tabular}}\n",
-            // TeX reads ^^M as a line's end.
-            String::from_iter(
-                wrapped(&about.replace('^', " "), 98).iter().map(|line| format!("% {line}\n"))
-            ),
-            "r".repeat(self.header.len() - 1),
-            line(self.header.iter().map(heading).collect()),
-            String::from_iter(self.rows.iter().map(row))
-        )
+        // TeX reads ^^M as a line's end.
+        let comment = String::from_iter(
+            wrapped(&about.replace('^', " "), 98).iter().map(|line| format!("% {line}\n")),
+        );
+        comment + &Vec::from_iter(parts.iter().map(|rows| tabular(rows))).join("\n\\medskip\n")
     }
+}
+
+/// The first row is the header.
+fn tabular(rows: &[Vec<String>]) -> String {
+    let is_text = |column: usize| {
+        column == 0 || rows[1..].iter().any(|row| row[column].trim_end_matches(TIED).contains('='))
+    };
+    let sides =
+        Vec::from_iter((0..rows[0].len()).map(|column| if is_text(column) { 'l' } else { 'r' }));
+    let cell = |(cell, &side): (&String, &char)| {
+        let marks = [(BEST, "\\textbf"), (TIED, "\\underline")].into_iter().filter(|_| side == 'r');
+        let (text, command) = marks
+            .filter_map(|(mark, own)| Some((cell.strip_suffix(mark)?, Some(own))))
+            .next()
+            .unwrap_or((cell, None));
+        let mut lines = Vec::from_iter(text.lines().map(latex_text));
+        if let Some((first, command)) = lines.first_mut().zip(command) {
+            *first = format!("{command}{{{first}}}");
+        }
+        match lines.len() {
+            ..2 => lines.concat(),
+            _ => format!("\\shortstack[{side}]{{{}\\strut}}", lines.join("\\strut\\\\{}")),
+        }
+    };
+    // The braces keep a row that starts with `[` or `*` from being read as an option of `\\`.
+    let line = |row: &Vec<String>| {
+        format!("{{}}{} \\\\\n", Vec::from_iter(row.iter().zip(&sides).map(cell)).join(" & "))
+    };
+    format!(
+        "\\begin{{tabular}}{{@{{}}{}@{{}}}}\n\\toprule\n{}\\midrule\n{}\\bottomrule\n\\end{{tabular}}\n",
+        String::from_iter(&sides),
+        line(&rows[0]),
+        String::from_iter(rows[1..].iter().map(line))
+    )
 }
 
 /// The first row is the header.

@@ -13,8 +13,7 @@ fn verdicts_by_problem(summary: &Summary) -> Vec<String> {
 }
 
 fn verdicts(summary: &Summary) -> Vec<String> {
-    let overall = summary.answers().chain(&summary.caveat).cloned();
-    verdicts_by_problem(summary).into_iter().chain(overall).collect()
+    summary.answers().chain(&summary.caveat).cloned().collect()
 }
 
 /// In 80 columns. The ranking and the verdicts come last, so that they stay on the screen.
@@ -23,9 +22,12 @@ pub fn terminal(summary: &Summary) -> String {
         Vec::from_iter(lines.iter().flat_map(|line| wrapped(line, COLUMNS))).join("\n")
     };
     let before = rankings::winners(summary).into_iter().chain(pivot::tables(summary));
-    let mut parts: Vec<String> = before.map(|table| table.within(COLUMNS)).collect();
+    let mut parts: Vec<String> = before.map(|table| table.terminal()).collect();
     parts.push(paragraph(summary.notes.iter().map(|note| format!("Note: {note}")).collect()));
-    parts.extend([rankings::main(summary).within(COLUMNS), paragraph(verdicts(summary))]);
+    parts.push(rankings::main(summary).terminal());
+    parts.push(paragraph(verdicts_by_problem(summary)));
+    parts.extend(rankings::overall(summary).map(|table| table.terminal()));
+    parts.push(paragraph(verdicts(summary)));
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n")
 }
@@ -33,6 +35,7 @@ pub fn terminal(summary: &Summary) -> String {
 pub fn markdown(summary: &Summary) -> String {
     let tables = [rankings::main(summary)]
         .into_iter()
+        .chain(rankings::overall(summary))
         .chain(pivot::tables(summary))
         .chain(rankings::of_each_problem(summary))
         .chain(rankings::pairs(summary))
@@ -44,7 +47,12 @@ pub fn markdown(summary: &Summary) -> String {
         let guard = if text[start..].starts_with(['-', '+', '.', ')']) { "\\" } else { "" };
         format!("{}{guard}{}", &text[..start], markdown_text(&text[start..]))
     };
-    let mut parts: Vec<String> = verdicts(summary).iter().map(paragraph).collect();
+    let trained = summary
+        .problems
+        .iter()
+        .map(|own| prefixed(&own.problem, &format!("Trained: {}.", own.trained)));
+    let sentences = [verdicts(summary), verdicts_by_problem(summary), trained.collect()].concat();
+    let mut parts: Vec<String> = sentences.iter().map(paragraph).collect();
     parts.extend(tables.map(|table| table.markdown()).chain(summary.notes.iter().map(paragraph)));
     parts.join("\n\n") + "\n"
 }

@@ -57,6 +57,12 @@ impl Settings {
 
     /// The steps of a whole run on `data`. They must be resolved.
     pub fn steps(&self, data: &crate::data::Data) -> usize {
-        self.epochs * data.counts(self.val_size.unwrap_or_default())[0].div_ceil(self.batch_size)
+        self.epochs * self.counts(data)[0].div_ceil(self.batch_size)
+    }
+
+    /// The images that an epoch trains on, validates on and tests on. The settings must be resolved.
+    pub(crate) fn counts(&self, data: &crate::data::Data) -> [usize; 3] {
+        let [training, validation, test] = data.counts(self.val_size.unwrap_or_default());
+        [self.epoch_size.unwrap_or(training), validation, test]
     }
 }

@@ -26,6 +26,9 @@ settings! {
     "Training" {
         /// Passes over the training images [default: 60]
         epochs: usize = 60, "N", Axis, (1.0..=1e5, "must be from 1 to 100000");
+        /// Score the model after this many training images, and call that an epoch [default: all]
+        #[serde(default)]
+        epoch_size: Option<usize> = None, "N", Axis, (1.0.., "must be at least 1");
         /// Images a step, from 1 (pure SGD) to the whole set (batch descent) [default: 256]
         batch_size: usize = 256, "N", Axis, (1.0.., "must be at least 1");
         /// Decides the split, the initial weights and the order [default: 0]
@@ -118,6 +121,7 @@ impl Settings {
             mean: self.mean.filter(|&mean| mean != data.normalization.mean),
             std: self.std.filter(|&std| std != data.normalization.std),
             dropout: self.dropout.abs(),
+            epoch_size: self.epoch_size.filter(|&size| size < data.counts(val_size)[0]),
             ..self.with_absolute_paths()?
         })
     }

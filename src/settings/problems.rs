@@ -3,6 +3,7 @@
 use super::{Effect, Setting, Settings};
 
 /// A name, and the settings that it stands for. `optim` is for a run that names no optimizer.
+/// A stored comparison can grow only while its problems stay as they are here.
 const PROBLEMS: [(&str, &str); 6] = [
     (
         "digits",
@@ -14,20 +15,32 @@ const PROBLEMS: [(&str, &str); 6] = [
     ),
     (
         "deep",
-        "model=32-32-32-32-32-32-32-32-32-32-32-32 epochs=2 warmup=5% schedule=linear:per=step",
+        "model=32-32-32-32-32-32-32-32-32-32-32-32 epochs=10 epoch_size=10240 warmup=5% schedule=linear:per=step",
     ),
     (
         "autoencoder",
-        "task=autoencoder model=96-48-16-48-96 activation=relu epochs=2 warmup=5% schedule=linear:per=step",
+        "task=autoencoder model=96-48-16-48-96 activation=relu epochs=10 epoch_size=5120 warmup=5% schedule=linear:per=step",
     ),
     (
         "large-batch",
-        "model=64-64 activation=relu epochs=5 batch_size=5000 warmup=5% schedule=linear:per=step",
+        "model=64-64 activation=relu epochs=10 epoch_size=25000 batch_size=5000 warmup=5% schedule=linear:per=step",
     ),
-    ("cnn", "model=conv8x5-pool2-conv16x5-pool2 epochs=1 warmup=5% schedule=linear:per=step"),
+    (
+        "cnn",
+        "model=conv8x5-pool2-conv16x5-pool2 epochs=5 epoch_size=10240 warmup=5% schedule=linear:per=step",
+    ),
 ];
 
 impl Setting {
+    /// Whether a named problem may give it a value.
+    pub fn is_set_by_problems(&self) -> bool {
+        let name = if self.name == "hidden" { "model" } else { self.name };
+        PROBLEMS
+            .iter()
+            .flat_map(|own| own.1.split(' '))
+            .any(|own| own.split('=').next() == Some(name))
+    }
+
     /// `--problem`, which gives several settings their values.
     pub const PROBLEM: Self = Self {
         name: "problem",

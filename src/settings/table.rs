@@ -182,7 +182,7 @@ macro_rules! settings {
                     $source_type, $source_value_name, $source_effect, source),)*
             ];
 
-            fn check_ranges(&self) -> Result<()> {
+            pub(crate) fn check_ranges(&self) -> Result<()> {
                 $($($(let value = table::Spelled::spell(&self.$name).and_then(|text| text.parse::<f64>().ok());
                 if let Some(value) = value
                     && !(std::ops::RangeBounds::contains(&$range, &value) && value.is_finite())

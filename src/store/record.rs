@@ -46,13 +46,22 @@ impl Record {
     /// Of a run that has not begun.
     pub(crate) fn new(experiment: Experiment, trainer: &Trainer) -> Self {
         Self {
+            chance: chance(&experiment.settings, &trainer.data).unwrap_or_default(),
+            reference: trainer.reference,
+            ..Self::on(experiment, trainer.hardware.backend, &trainer.hardware.name)
+        }
+    }
+
+    /// The same, with nothing known of its data.
+    pub(crate) fn on(experiment: Experiment, backend: Backend, device: &str) -> Self {
+        Self {
             format: files::FORMAT,
             gradrace: env!("CARGO_PKG_VERSION").into(),
-            chance: chance(&experiment.settings, &trainer.data).unwrap_or_default(),
+            chance: Chance::default(),
             experiment,
-            backend: trainer.hardware.backend,
-            device: trainer.hardware.name.clone(),
-            reference: trainer.reference,
+            backend,
+            device: device.into(),
+            reference: false,
             layout: None,
             status: Status::Unfinished,
             epochs_done: 0,

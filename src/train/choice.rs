@@ -108,6 +108,13 @@ impl Trainer {
         Ok((gpu.unwrap_or(cpu), why))
     }
 
+    /// About how long this many `runs` take. The timing has ten steps, since some rules do their
+    /// heaviest work only that often.
+    pub(crate) fn seconds_for(&self, settings: &Settings, runs: usize) -> Result<f64> {
+        let config = TrainConfig::new(settings, &self.data)?;
+        Ok(self.time(settings, runs, config.counts[0].min(10 * config.batch_size))?.job)
+    }
+
     /// Times as many of the `runs` as train at once, on so many training `images`.
     fn time(&self, settings: &Settings, runs: usize, images: usize) -> Result<Timing> {
         self.require_room(settings)?;

@@ -2,7 +2,7 @@
 
 use crate::data::Data;
 use crate::error::Result;
-use crate::settings::{Effect, Settings};
+use crate::settings::{Effect, Setting, Settings};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_128;
@@ -17,6 +17,10 @@ pub struct Experiment {
     pub data_hash: String,
     /// Of the weights that it starts from, if they are from a file.
     pub init_hash: Option<String>,
+    /// The name of the user's function, if that trains in place of a built-in model. `data_hash` then
+    /// stands for the function, and of the settings only the optimizer, the seed and the most epochs count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
 }
 
 /// A setting on which two runs disagree.
@@ -37,13 +41,18 @@ impl Experiment {
             Result::<_>::Ok(format!("{:032x}", xxh3_128(bytemuck::cast_slice(&values))))
         };
         let init_hash = settings.init.as_ref().map(hash_of_init).transpose()?;
-        Ok(Self { settings, data_hash: data.hash().into(), init_hash })
+        Ok(Self { settings, data_hash: data.hash().into(), init_hash, function: None })
     }
 
     /// Every part of the identity by name, written for people.
     pub fn values(&self) -> impl Iterator<Item = (String, String)> {
         let short = |hash: &String| Some(format!("#{hash:.12}"));
-        let values = Settings::TABLE.iter().filter_map(move |setting| match setting.name {
+        let counts = |own: &&Setting| {
+            self.function.is_none() || ["epochs", "seed", "data"].contains(&own.name)
+        };
+        let values = Settings::TABLE.iter().filter(counts).filter_map(move |setting| match setting
+            .name
+        {
             "data" => Some(("data", short(&self.data_hash))),
             "init" => Some(("init", self.init_hash.as_ref().and_then(short))),
             name => (setting.effect != Effect::Other).then(|| (name, setting.get(&self.settings))),
@@ -51,6 +60,27 @@ impl Experiment {
         let values =
             std::iter::once(("optim", Some(self.settings.optim.canonical()))).chain(values);
         values.map(|(name, value)| (name.into(), value.unwrap_or("none".into())))
+    }
+
+    /// What is trained, in a few words.
+    pub(crate) fn description(&self, epochs: usize) -> String {
+        let Settings { model, activation, task, source, epoch_size, batch_size, .. } =
+            &self.settings;
+        let epochs = format!("{epochs} epoch{}", if epochs == 1 { "" } else { "s" });
+        if let Some(name) = &self.function {
+            return format!("your function {name}, for {epochs}");
+        }
+        let data = source
+            .data
+            .as_ref()
+            .map_or("MNIST".into(), |path| path.file_name().unwrap_or_default().to_string_lossy());
+        let kind = if task.has_accuracy() { "a classifier" } else { "an autoencoder" };
+        let layers = match model.to_string().as_str() {
+            "none" => "no hidden layer".into(),
+            _ => format!("the layers {model} ({})", activation.unwrap_or(model.usual_activation())),
+        };
+        let size = epoch_size.map_or(String::new(), |size| format!(" of {size} images"));
+        format!("{kind} with {layers} on {data}, for {epochs}{size} at batch size {batch_size}")
     }
 
     /// Equal for two experiments if they have no [`differences`](Self::differences). It is not for

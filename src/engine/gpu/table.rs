@@ -49,7 +49,11 @@ fn order_words(config: &TrainConfig) -> usize {
 /// For the images to train on, and for those to score.
 fn image_words(data: &Data, config: &TrainConfig, split: &Split) -> (Vec<u32>, Vec<u32>) {
     let parts = [&split.train, &split.validation, &split.test];
-    assert_eq!(parts.map(Vec::len), config.counts, "a member's split has the config's counts");
+    assert_eq!(
+        parts.map(Vec::len)[1..],
+        config.counts[1..],
+        "a member's split has the config's counts"
+    );
     let word = |&image: &usize| (data.class_of(image) << 24 | image) as u32;
     let scored = parts[1].iter().chain(parts[2]).chain(parts[0]);
     let scored = scored.take(order_words(config) - config.counts[0]);
