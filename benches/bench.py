@@ -17,7 +17,8 @@ from measure import (
     print_table,
     spawn,
 )
-from rules import rules
+from play import play
+from rules import matrix_rules, rules
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 CPU = ["--backend", "cpu"]
@@ -109,6 +110,8 @@ def main() -> None:
         "shapes": shapes,
         "layers": layers,
         "rules": rules,
+        "matrices": matrix_rules,
+        "play": play,
         "long": long_runs,
     }
     parser = argparse.ArgumentParser(description=__doc__)

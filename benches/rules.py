@@ -4,7 +4,7 @@ import argparse
 import statistics
 from pathlib import Path
 
-from measure import gradrace, print_beside_pytorch, print_table
+from measure import gradrace, peer, print_beside_pytorch, print_table
 
 FILES = Path(__file__).parent.parent / "examples" / "rules"
 ELEMENTWISE = "sgd adagrad rmsprop adadelta adamw nadam radam adamax lion ademamix schedulefree"
@@ -54,3 +54,23 @@ def rules(options: argparse.Namespace) -> None:
     beside_adam(options)
     jobs = {flags: words(flags, epochs) for epochs, flags in BESIDE_PYTORCH}
     print_beside_pytorch(options.binary, jobs, options.rounds)
+
+
+def matrix_rules(options: argparse.Namespace) -> None:
+    """Our whole process against the loop alone of PyTorch, and Muon's rule file against its Rust."""
+
+    def ours(name: str, epochs: int) -> float:
+        job = ["train", "--backend", "cpu", *words(f"--optim {name}", epochs)]
+        return gradrace(options.binary, job).process
+
+    rows, rounds = [], range(options.rounds)
+    for name, epochs in [("normuon", 10), ("adafactor", 10), ("shampoo", 2), ("soap", 2)]:
+        job = words(f"--optim {name}", epochs)
+        turns = [(ours(name, epochs), peer("torch", job).loop) for _ in rounds]
+        own, theirs = map(statistics.median, zip(*turns, strict=True))
+        rows.append(
+            [f"`{name}`, {epochs} epochs", f"{own:.2f}", f"{theirs:.2f}", f"{theirs / own:.1f}×"]
+        )
+    print_table(["", "gradrace, s", "PyTorch", "ratio"], rows)
+    ratio = statistics.median(ours("muon.rule", 20) / ours("muon", 20) for _ in rounds)
+    print(f"muon.rule takes {ratio:.2f}× the time of the built-in muon.")

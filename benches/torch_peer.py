@@ -9,6 +9,7 @@ from job import Job, report
 from prodigyopt import Prodigy
 from torch import Tensor
 from torch.nn import functional
+from torch_matrices import Shampoo, adafactor, normuon, soap
 from torch_muon import Muon
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -22,6 +23,10 @@ OPTIMIZERS: dict[str, tuple[Any, dict[str, float]]] = {
     "adadelta": (torch.optim.Adadelta, {}),
     "adam": (torch.optim.Adam, {}),
     "muon": (Muon, {}),
+    "normuon": (normuon, {}),
+    "adafactor": (adafactor, {}),
+    "shampoo": (Shampoo, {}),
+    "soap": (soap, {}),
     "prodigy": (lambda parameters, **_: Prodigy(parameters), {}),
 }
 TRIAL_SECONDS = 0.5

@@ -15,15 +15,15 @@ pub enum Error {
     #[error("{}: {problem}", path.display())]
     Undecided { path: PathBuf, problem: String, name: &'static str },
     /// A model file does not describe itself, and no images at hand show the settings that are `open`.
-    #[error("{} does not describe itself, and it reads no labelled images at hand in any usual way", path.display())]
+    #[error("{} has no settings in it, and none of the usual ones work on the images that gradrace has", path.display())]
     Undescribed { path: PathBuf, open: Vec<&'static str> },
     /// A model file does not describe itself, and no one way to use it is plainly right. `ways` has
     /// the likeliest: each one's settings and values, and its accuracy on the `images`.
-    #[error("{} does not describe itself, and {images} does not settle how it was trained", path.display())]
+    #[error("{} has no settings in it, and {images} does not show which ones it was trained with", path.display())]
     Unsettled { path: PathBuf, images: String, ways: Vec<(Vec<(&'static str, String)>, f64)> },
 
     /// A picture has another `size` than a model's, and nothing is known of the training images.
-    #[error("the model takes images of {}×{}, and does not say how things stand in them", size[1], size[0])]
+    #[error("the model takes images of {}×{}, and does not say how large the objects in them are, or where", size[1], size[0])]
     Unframed { size: [usize; 2] },
     /// Images have labels that a model which does not describe itself is not known to have.
     #[error("{0}")]
@@ -102,7 +102,7 @@ pub enum StoreError {
     InUse(PathBuf),
     #[error("{} was moved or removed while this process was using it, so nothing more is written there", .0.display())]
     Gone(PathBuf),
-    #[error("{} has {} {had}, which conflicts with {asked}", folder.display(), name.replace('_', "-"))]
+    #[error("{} has {} {had}, but you asked for {asked}", folder.display(), name.replace('_', "-"))]
     Conflict { folder: PathBuf, name: String, had: String, asked: String },
     /// `name` is `data`, `init`, or a rule file's.
     #[error("the contents of {name} have changed since {} began", folder.display())]
@@ -111,7 +111,7 @@ pub enum StoreError {
     DataMoved(Box<Error>),
     #[error("{} is missing, so the run cannot go on", .0.display())]
     NoCheckpoint(PathBuf),
-    #[error("{} is part of a comparison, whose runs must keep to its {name}", folder.display())]
+    #[error("{} is part of a comparison, so its {name} cannot change", folder.display())]
     PartOfComparison { folder: PathBuf, name: &'static str },
 }
 

@@ -5,7 +5,8 @@
 //! - [`train`] makes one run in memory, [`store`] keeps it in a folder, [`compare`] makes many, and
 //!   [`report`] draws their results.
 //! - [`classify`] puts a saved model to work on [`data`] and on a [`picture`].
-//! - [`landscape`] races the same optimizers over test functions.
+//! - [`landscape`] races the same optimizers over test functions, and [`play`] serves the playground.
+//! - [`check`] says whether two rules are the same.
 
 #![deny(missing_docs)]
 
@@ -20,6 +21,7 @@ mod files;
 pub mod landscape;
 pub mod model;
 pub mod picture;
+pub mod play;
 mod random;
 pub mod report;
 mod settings;

@@ -103,7 +103,7 @@ impl Classifier {
 fn completed(own: Description, assume: &Assumptions, path: &Path) -> Result<Description> {
     if *assume != (Assumptions { orientation: assume.orientation, ..Assumptions::default() }) {
         refuse!(
-            "{} describes itself; only PyTorch's files take a model, an activation, a mean, a deviation, a first label or layers",
+            "{} has its own settings; only PyTorch's files take a model, an activation, a mean, a deviation, a first label or layers",
             path.display()
         );
     }

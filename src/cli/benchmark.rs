@@ -13,13 +13,13 @@ const CASES: [&str; 6] =
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The wgpu adapter, as `gradrace devices` numbers them
+    /// Which GPU, by its number in `gradrace devices`
     #[arg(long, value_name = "N")]
     device: Option<usize>,
-    /// Adadelta on MNIST, on each seed at each rate; repeat it for each [default: six, from 1 to 1020 runs]
+    /// One case to time: Adadelta on MNIST, with one run for each seed and rate. Can be repeated [default: six cases, from 1 to 1020 runs]
     #[arg(long, value_name = "HIDDEN:SEEDS:RATES:EPOCHS", default_values = CASES, hide_default_value = true)]
     case: Vec<Case>,
-    /// Print JSON of the loop, of the host's cost, of each tile, or of the kernels' code
+    /// For developers: print JSON with the times of the whole loop, of the CPU's share or of each tile size, or with the kernels' code
     #[arg(long, value_name = "PART", value_parser = ["loop", "host", "tiles", "kernels"])]
     json: Option<String>,
 }

@@ -1,7 +1,7 @@
 //! `gradrace compare`
 
 use super::compute::{Compute, Work};
-use super::options::{Training, spec_help};
+use super::options::{Training, rated, spec_help};
 use super::output::{argument, note, say, say_json};
 use super::progress::ProgressView;
 use super::report;
@@ -21,49 +21,49 @@ use std::process::ExitCode;
 #[derive(clap::Args)]
 #[command(after_help = spec_help("  gradrace compare --tune
   gradrace compare --suite --optim mine.rule --optim adamw --optim muon
-  gradrace compare --optim adam --optim adam:lr=0.01 --optim sgd:momentum=0.9
-  gradrace compare --optim adadelta --vary rho=0.9,0.95,0.99 --vary eps=1e-4,1e-6,1e-8
+  gradrace compare --optim adam:lr=0.01 --optim sgd:momentum=0.9
+  gradrace compare --optim adadelta --vary rho=0.9,0.99 --vary eps=1e-4,1e-8
   gradrace compare --optim all --vary batch-size=32,256
   gradrace compare --out big --seeds 50 --plan | parallel"))]
 pub struct Args {
-    /// An optimizer, as below, or `all`; repeat it for each [default: adagrad adadelta adam]
+    /// An optimizer (see below), or `all`. Give this flag once for each [default: adagrad adadelta adam]
     #[arg(long, value_name = "SPEC")]
     optim: Vec<OptimArgument>,
     /// Tune each optimizer on four hard problems, and give one answer [default optimizers: sgd adamw muon soap]
     #[arg(long, conflicts_with = "problem")]
     suite: bool,
-    /// Runs of each optimizer, with seeds counting up from --seed [default: 10]
+    /// Runs of each optimizer, with seeds counting up from --seed [default: 10, or 5 in the suite]
     #[arg(long, value_name = "N")]
     seeds: Option<u64>,
-    /// Search each optimizer's open keys on validation first, or with `lr` its rate alone
+    /// First search for each optimizer's best settings, on the validation set. With `lr`, search only for its learning rate
     #[arg(long, value_name = "lr", value_parser = ["lr"], hide_possible_values = true)]
     tune: Option<Option<String>>,
-    /// The trials that --tune gives each optimizer [default: 21]
+    /// How many settings --tune tries for each optimizer [default: 21, or 14 in the suite]
     #[arg(long, value_name = "N")]
     trials: Option<usize>,
-    /// A range that --tune must keep a key within; repeat it for each
+    /// Keep the search for one setting within this range. Can be repeated
     #[arg(long, value_name = "[OPTIM:]KEY=LOW..HIGH")]
     range: Vec<Range>,
-    /// Run a grid over an optimizer's key, or over a training setting such as batch-size, model,
-    /// hidden (50,500x300) or data; repeat it for each axis
+    /// Try each of these values of a setting: an optimizer's, or one such as batch-size, model,
+    /// hidden (50,500x300) or data. Repeat it to try all combinations
     #[arg(long, value_name = "KEY=A,B,...")]
     vary: Vec<Vary>,
-    /// Compare each optimizer with this one alone, or with `none` rank them all [default: none]
+    /// Compare each optimizer only with this one. With `none`, rank them all [default: none, or adamw in the suite]
     #[arg(long, value_name = "SPEC")]
     baseline: Option<String>,
     /// What to compare by [default: accuracy, or loss for an autoencoder]
     #[arg(long, value_name = "NAME", value_parser = super::model::one_of::<Metric>(report::METRICS))]
     metric: Option<Metric>,
-    /// The metric's value on validation to time the runs to [default: from the results]
+    /// Measure how long each run needs to reach this value on the validation set [default: chosen from the results]
     #[arg(long, value_name = "X")]
     target: Option<f64>,
     /// Print the runs that can start now as shell commands, and train nothing
     #[arg(long)]
     plan: bool,
-    /// The most commands to share them among [default: one a run, or on a GPU one a cohort]
+    /// With --plan, print at most this many commands [default: one for each run, or on a GPU one for up to 256 runs]
     #[arg(long, value_name = "N", requires = "plan")]
     lines: Option<NonZeroUsize>,
-    /// The comparison's folder; one that is there goes on, or grows [default: a new one under comparisons/]
+    /// The folder for the results. An existing comparison there is resumed or extended [default: a new one under comparisons/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print the summary as one JSON object
@@ -138,7 +138,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         drop(progress);
         let Some(results) = results else {
             let again = args.command(Vec::new(), trainer.arithmetic(), &folder);
-            note!(advice: "Interrupted. The work so far is saved. To go on: {again}");
+            note!(advice: "Interrupted. The work so far is saved. To go on:\n  {again}");
             if args.json {
                 let folder = folder.to_string_lossy();
                 say_json(&serde_json::json!({ "status": "unfinished", "folder": folder }));
@@ -152,17 +152,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
 impl Args {
     /// The `stored` request or the default one, with what was typed in place of its own values.
     fn over(&self, stored: Option<&Request>) -> Result<Request> {
-        let rated = |specs: Vec<Spec>| {
-            specs.into_iter().map(|spec| self.training.rated(spec)).collect::<Result<Vec<_>>>()
+        let all_rated = |specs: Vec<Spec>| {
+            specs.into_iter().map(|spec| rated(spec, self.training.lr)).collect::<Result<Vec<_>>>()
         };
-        let typed = rated(self.specs()?)?;
+        let typed = all_rated(self.specs()?)?;
         let (mut base, mut optims) = match stored {
             Some(stored) => (stored.clone(), typed),
             None if self.suite => (Request::suite(typed), Vec::new()),
             None => (Request::default(), typed),
         };
         if optims.is_empty() {
-            optims = rated(base.optims)?;
+            optims = all_rated(base.optims)?;
         }
         if self.function.is_some() && stored.is_none() {
             // The function ends its own runs.
@@ -179,7 +179,7 @@ impl Args {
             Some(name) => {
                 let had = stored.map_or(&[][..], |stored| &stored.optims);
                 let known = optims.iter().chain(had).find(|spec| spec.label() == *name).cloned();
-                let spec = known.map_or_else(|| self.training.rated(name.parse()?), Ok)?;
+                let spec = known.map_or_else(|| rated(name.parse()?, self.training.lr), Ok)?;
                 let is_named = |own: &&Spec| own.label() == spec.label();
                 let same = optims
                     .iter()
@@ -249,7 +249,7 @@ impl Args {
         let Request { optims, seeds, .. } = whole.request();
         if optims.len() > request.optims.len() || *seeds > request.seeds {
             note!(
-                "{} was asked for more before, and keeps it: {} optimizers on {seeds} seeds",
+                "{} already has more than you asked for, so the report covers {} optimizers on {seeds} seeds",
                 folder.display(),
                 optims.len()
             );
@@ -286,12 +286,12 @@ impl Args {
             say!("{line}");
         }
         match (job_file.runs, job_file.later) {
-            (0, _) => note!("No runs are left. To collect them: {again}"),
+            (0, _) => note!("No runs are left. To write the report:\n  {again}"),
             (count, 0) => note!(
-                "{count} runs can start now. When they have ended, collect them with: {again}"
+                "{count} runs can start now. When they have ended, write the report with:\n  {again}"
             ),
             (count, _) => note!(
-                "{count} runs can start now. When they have ended, the next phase is: {again} --plan"
+                "{count} runs can start now. When they have ended, get the next ones with:\n  {again} --plan"
             ),
         }
         Ok(ExitCode::SUCCESS)

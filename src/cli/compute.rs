@@ -10,10 +10,10 @@ use gradrace::{Error, Result, store};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Hardware")]
 pub struct Compute {
-    /// `auto` takes whichever will finish first, or the one that the work began on
+    /// Where to train. `auto` takes the faster of the CPU and the GPU. Resumed work stays where it began
     #[arg(long, value_name = "NAME", default_value = "auto", value_parser = ["auto", "cpu", "wgpu", "ndarray"])]
     backend: String,
-    /// The wgpu adapter, as `gradrace devices` numbers them
+    /// Which GPU, by its number in `gradrace devices`
     #[arg(long, value_name = "N")]
     device: Option<usize>,
     /// Use burn's plain tensor operations in place of the fused kernels

@@ -13,13 +13,13 @@ use std::sync::Arc;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gradrace eval checkpoints/adadelta-seed0 --out pictures")]
 pub struct Args {
-    /// Draw the first layer's weights here, and the mistakes or an autoencoder's reconstructions
+    /// Save pictures in this folder: the mistakes (or an autoencoder's reconstructions) and the first layer's weights
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// The images to score; of a whole data set, its test part [default: the run's test set, or MNIST's]
+    /// The images to score. For a whole data set, its test part is used [default: the run's test set, or MNIST's]
     #[arg(long, visible_alias = "test-data", value_name = "PATH", help_heading = "Data")]
     data: Option<PathBuf>,
     #[command(flatten)]

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 #[command(after_help = spec_help("  gradrace export mine.rule:lr=0.003 > mine.py
   gradrace export comparisons/mine.rule-adamw > best.py"))]
 pub struct Args {
-    /// An optimizer; or a run's folder; or a comparison's, for its best optimizer as it was tuned
+    /// An optimizer, or the folder of a run or a comparison. From a comparison, the best optimizer is taken, with its tuned settings
     #[arg(value_name = "SPEC|DIR")]
     source: String,
     /// Print a JSON object with the code

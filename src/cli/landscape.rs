@@ -1,7 +1,8 @@
 //! `gradrace landscape`
 
-use super::options::spec_help;
+use super::options::{rated, spec_help};
 use super::output::{note, note_diverted, say, say_json};
+use gradrace::compare::Vary;
 use gradrace::landscape::{Function, Objective, PRESETS, Path, Preset, Race, Regression, View};
 use gradrace::optim::Spec;
 use gradrace::report::{Table, significant, write_race};
@@ -11,9 +12,10 @@ use std::process::ExitCode;
 
 #[derive(clap::Args)]
 #[command(after_help = spec_help("  gradrace landscape beale
-  gradrace landscape --function \"(1-x)^2 + 100*(y-x^2)^2\" --start -1.5,2 --optim adam:lr=0.05"))]
+  gradrace landscape beale --optim adam --vary lr=0.01,0.1,1
+  gradrace landscape --function \"(1-x)^2 + 100*(y-x^2)^2\" --start -1.5,2"))]
 pub struct Args {
-    /// A ready-made race; with no arguments at all, they are listed
+    /// A ready-made example. To list them, run `gradrace landscape` alone
     preset: Option<String>,
     /// Your own function of x, or of x and y
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
@@ -21,25 +23,31 @@ pub struct Args {
     /// Where the optimizers start, as in -1.5,2
     #[arg(long, value_name = "X[,Y]", value_delimiter = ',', allow_hyphen_values = true, action = clap::ArgAction::Set)]
     start: Vec<f64>,
-    /// An optimizer, as below; repeat it for each
+    /// An optimizer (see below). Give this flag once for each
     #[arg(long, value_name = "SPEC")]
     optim: Vec<Spec>,
+    /// The learning rate, for each optimizer that you did not give one
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    lr: Option<f64>,
+    /// Run each optimizer at each of these values of a setting, as in lr=0.01,0.1
+    #[arg(long, value_name = "KEY=A,B,...")]
+    vary: Vec<Vary>,
     /// Steps for each optimizer [default: the preset's, or 1000]
     #[arg(long, value_name = "N")]
     steps: Option<usize>,
-    /// What the pictures show [default: fitted to the paths]
+    /// The part of the landscape that the pictures show [default: fitted to the paths]
     #[arg(long, value_name = "XMIN,XMAX[,YMIN,YMAX]", allow_hyphen_values = true)]
     range: Option<View>,
-    /// For regression: samples a step, from 1 (stochastic) to 1000 (batch descent) [default: 1]
+    /// For regression: samples in each step, from 1 (stochastic) to 1000 (batch descent) [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     batch_size: Option<u16>,
-    /// For regression: decides the samples and their order [default: 0]
+    /// For regression: the seed of the samples and their order [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Where to write [default: a new folder under landscapes/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Print the folder and each path's ending as one JSON object
+    /// Print the folder and the end of each path as one JSON object
     #[arg(long)]
     json: bool,
 }
@@ -76,9 +84,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     })?;
     let mut race = match (preset, &args.function) {
         (None, None) if std::env::args_os().len() <= 2 => {
-            PRESETS.iter().for_each(|preset| say!("{:<13} {}", preset.name, preset.shows));
+            let rows = PRESETS
+                .iter()
+                .map(|preset| vec![preset.name.into(), preset.shows.into()])
+                .collect();
+            let header = vec!["name".into(), "what it shows".into()];
+            say!("{}", Table { caption: String::new(), header, rows }.terminal());
             note!(
-                "\nRun one with `gradrace landscape NAME`, or your own function with --function and --start."
+                "\nRun one with `gradrace landscape NAME`.\nFor your own function, give --function and --start."
             );
             return Ok(ExitCode::SUCCESS);
         }
@@ -133,6 +146,16 @@ fn override_with(args: &Args, race: &mut Race) -> Result<()> {
         race.runs = args.optim.iter().map(|spec| (spec.clone(), steps)).collect();
     }
     race.runs.iter_mut().for_each(|(_, steps)| *steps = args.steps.unwrap_or(*steps));
+    if args.lr.is_some() && args.vary.iter().any(|axis| axis.key == "lr") {
+        return Err(Error::Usage("--lr and --vary both set the rate; give only one".into()));
+    }
+    for (spec, _) in &mut race.runs {
+        match args.lr {
+            Some(lr) if args.optim.is_empty() => *spec = spec.with_lr(lr)?,
+            lr => *spec = rated(spec.clone(), lr)?,
+        }
+    }
+    args.vary.iter().try_for_each(|axis| vary(race, axis, !args.optim.is_empty()))?;
     if args.batch_size.is_some() || args.seed.is_some() {
         let Objective::Regression(_) = race.objective else {
             return Err(Error::Usage(
@@ -145,6 +168,31 @@ fn override_with(args: &Args, race: &mut Race) -> Result<()> {
         (race.minima, race.objective) = (vec![regression.best], Objective::Regression(regression));
     }
     Ok(())
+}
+
+/// Each optimizer that has the key runs at each value. A value that the user `typed` stays.
+fn vary(race: &mut Race, Vary { key, values }: &Vary, typed: bool) -> Result<()> {
+    let is_open = |spec: &Spec| {
+        spec.settings().contains_key(key) && !(typed && spec.typed_keys().contains(key))
+    };
+    if values.is_empty() || !race.runs.iter().any(|(spec, _)| is_open(spec)) {
+        return Err(Error::Usage(format!(
+            "--vary {key} would change nothing: it needs values, and an optimizer that has this setting and was not given a value for it"
+        )));
+    }
+    let mut runs = Vec::new();
+    for (spec, steps) in &race.runs {
+        runs.extend((!is_open(spec)).then(|| (spec.clone(), *steps)));
+        for value in values.iter().filter(|_| is_open(spec)) {
+            let mut own = spec.with(key, value)?;
+            if own.label() != own.to_string() {
+                own = own.with("name", &format!("{} {key}={value}", spec.label()))?;
+            }
+            runs.push((own, *steps));
+        }
+    }
+    race.runs = runs;
+    race.check_size()
 }
 
 fn endings(race: &Race, paths: &[Path]) -> Table {

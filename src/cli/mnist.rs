@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where the four files go; none of them may be there yet
+    /// The folder for the four files. Existing files are never replaced
     #[arg(value_name = "DIR")]
     folder: PathBuf,
 }

@@ -16,6 +16,7 @@ mod mnist;
 mod model;
 mod options;
 mod output;
+mod play;
 mod predict;
 mod progress;
 mod report;
@@ -30,29 +31,31 @@ use std::process::ExitCode;
 
 /// Train a small network on MNIST, and find out which optimizer is really better.
 #[derive(Parser)]
-#[command(name = "gradrace", version, max_term_width = 100)]
+#[command(name = "gradrace", version, max_term_width = 80)]
 enum Command {
     /// Train one model
     Train(train::Args),
     /// Train several optimizers on the same seeds, and say which is better
     Compare(compare::Args),
-    /// Make the runs of one line of `compare --plan`
+    /// Run one of the jobs that `compare --plan` prints
     Work(work::Args),
     /// Draw the tables and plots of saved runs and comparisons, without training
     Report(report::Args),
     /// Score a model, and show where it goes wrong
     Eval(eval::Args),
-    /// Read pictures or rows of a table with a model
+    /// Classify pictures, or the rows of a table, with a model
     Predict(predict::Args),
     /// Watch the optimizers race over a test function
     Landscape(landscape::Args),
+    /// Open a playground in the browser
+    Play(play::Args),
     /// Say whether two optimizers are the same, or where they first differ
     Check(check::Args),
     /// Print an optimizer as a PyTorch class
     Export(export::Args),
     /// Write the built-in MNIST as IDX files
     Mnist(mnist::Args),
-    /// List the GPU adapters, and say what --backend auto takes
+    /// List the GPUs, and say which one --backend auto would try
     Devices(devices::Args),
     /// Time the GPU, and print a table to paste into a report
     #[cfg(feature = "wgpu")]
@@ -82,6 +85,7 @@ pub fn run() -> ExitCode {
         Command::Eval(args) => eval::run(args),
         Command::Predict(args) => predict::run(args),
         Command::Landscape(args) => landscape::run(args),
+        Command::Play(args) => play::run(args),
         Command::Check(args) => check::run(args),
         Command::Export(args) => export::run(args),
         Command::Record { file } => function::record(file),

@@ -26,10 +26,10 @@ where
 
 #[derive(Clone, clap::Args)]
 pub struct ArrangementOptions {
-    /// The file's layers from the input on, as in encoder.0,head.0, where several orders fit
+    /// The names of the file's layers from first to last, as in encoder.0,head.0. Needed only if their order is unclear
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = FOR_PYTORCH)]
     layers: Option<Vec<String>>,
-    /// How the model takes its images; torchvision leaves EMNIST's sideways
+    /// Which way up the model expects its images. With torchvision's EMNIST that is sideways
     #[arg(long, value_name = "WAY", value_parser = one_of::<Orientation>(&["upright", "sideways"]), help_heading = FOR_PYTORCH)]
     orientation: Option<Orientation>,
 }
@@ -45,25 +45,25 @@ pub struct ModelOptions {
     /// A run folder, or a safetensors file from gradrace or PyTorch
     #[arg(value_hint = ValueHint::AnyPath)]
     model: PathBuf,
-    /// Take the pixels as they are, and scale a picture of another size whole
+    /// Use the pixels as they are. A picture of another size is only resized
     #[arg(long)]
     as_is: bool,
-    /// A table's label: first, last, a header's name, or a number from 1
+    /// Which column of a table has the label: first, last, its name, or its number from 1
     #[arg(long, value_name = "COLUMN", help_heading = "Data")]
     label_column: Option<String>,
-    /// Labelled images like those it was trained on, to work out the rest from [default: MNIST]
+    /// Labelled images like those it was trained on. They are used to find the settings below that you do not give [default: MNIST]
     #[arg(long, value_name = "PATH", help_heading = FOR_PYTORCH)]
     trained_on: Option<PathBuf>,
-    /// Its layers before the last, as in conv32x3-pool2-128, if it has convolutions
+    /// Its hidden layers, as in conv32x3-pool2-128. Needed only if it has convolutions
     #[arg(long = "model", value_name = "LAYERS", help_heading = FOR_PYTORCH)]
     model_layers: Option<Layers>,
     /// The activation after each hidden layer
     #[arg(long, value_name = "NAME", value_parser = one_of::<Activation>(&["tanh", "relu", "sigmoid"]), help_heading = FOR_PYTORCH)]
     activation: Option<Activation>,
-    /// The mean that pixels from 0 to 1 were standardised by
+    /// The mean that was subtracted from its pixels (on a scale from 0 to 1)
     #[arg(long, value_name = "X", allow_hyphen_values = true, help_heading = FOR_PYTORCH)]
     mean: Option<f64>,
-    /// The deviation that they were standardised by
+    /// The standard deviation that they were then divided by
     #[arg(long, value_name = "X", help_heading = FOR_PYTORCH)]
     std: Option<f64>,
     /// The label of the first output
@@ -148,7 +148,7 @@ impl ModelOptions {
         let model = Classifier::load(&path, &self.arrangement.over(typed), sets)?;
         if self.trained_on.is_some() && model.calibration.is_none() {
             return Err(Error::Usage(format!(
-                "{} describes itself; --trained-on is for PyTorch's files",
+                "{} has its own settings; --trained-on is for PyTorch's files",
                 path.display()
             )));
         }
@@ -186,7 +186,7 @@ pub fn note_calibration(path: &Path, Calibration { usage, evidence, open, .. }: 
     let Some(evidence) = evidence else {
         if !open.is_empty() {
             note!(
-                "{path} does not describe itself, and reads neither the training images nor MNIST, so it is taken as untrained: {taken}"
+                "{path} has no settings in it, and does badly on both the training images and MNIST, so it is treated as untrained: {taken}"
             );
         }
         return;
@@ -194,7 +194,7 @@ pub fn note_calibration(path: &Path, Calibration { usage, evidence, open, .. }: 
     let (images, accuracy) = (&evidence.set.name, percent(evidence.accuracy));
     match &evidence.better {
         Some((better, best)) => {
-            note!(warning: "with these flags {path} reads {accuracy} of {images}, but {} with {}",
+            note!(warning: "with these flags {path} gets {accuracy} of {images} right, but {} with {}",
                 percent(*best),
                 flags(&better.settings())
             )
@@ -203,7 +203,7 @@ pub fn note_calibration(path: &Path, Calibration { usage, evidence, open, .. }: 
             && usage.orientation == Orientation::Upright
             && usage.first_label == 0 => {}
         None => note!(
-            "{path} does not describe itself; taking {taken}, which reads {images} best ({accuracy})"
+            "{path} has no settings in it; using {taken}, which gives the best accuracy on {images} ({accuracy})"
         ),
     }
 }

@@ -12,7 +12,7 @@ use gradrace::{Error, Result};
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Training")]
 pub struct Training {
-    /// The learning rate, for a spec that gives none
+    /// The learning rate, for each optimizer that you did not give one
     #[arg(long, value_name = "X", allow_hyphen_values = true)]
     pub lr: Option<f64>,
     #[command(flatten)]
@@ -136,25 +136,26 @@ impl Training {
         };
         (Self { typed: Typed(rest), ..self.clone() }, axes.into_iter().map(axis).collect())
     }
+}
 
-    /// `spec` at the rate of `--lr`, if that was given.
-    pub fn rated(&self, spec: Spec) -> Result<Spec> {
-        match self.lr {
-            Some(lr) if lr != spec.lr() && spec.names_lr() => Err(Error::Usage(format!(
-                "--lr {lr} conflicts with the rate in {spec}; give only one"
-            ))),
-            Some(lr) if lr != spec.lr() => Ok(spec.with_lr(lr)?),
-            _ => Ok(spec),
+/// `spec` at the rate of `--lr`, if that was given.
+pub fn rated(spec: Spec, lr: Option<f64>) -> Result<Spec> {
+    match lr {
+        Some(lr) if lr != spec.lr() && spec.names_lr() => {
+            Err(Error::Usage(format!("--lr {lr} conflicts with the rate in {spec}; give only one")))
         }
+        Some(lr) if lr != spec.lr() => Ok(spec.with_lr(lr)?),
+        _ => Ok(spec),
     }
 }
 
 /// The end of the help of a command that takes optimizers.
 pub fn spec_help(examples: &str) -> String {
     format!(
-        "A SPEC is NAME or NAME:key=value,... with one of these names and its keys:
+        "A SPEC is an optimizer with its settings, as in adam:lr=0.01,beta2=0.99.
+These are the optimizers, with their default settings:
 {}
-It can also be a rule file: an optimizer of your own in a few lines of text, as
+A SPEC can also be a rule file: an optimizer of your own in a few lines of text, as
 in mine.rule:lr=0.01. Rule files can use matrices. docs/rules.md explains them.
 
 Examples:

@@ -3,7 +3,7 @@
 use gradrace::store::Diverted;
 use gradrace::{Error, Result};
 use indicatif::{ProgressBar, ProgressStyle};
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -42,6 +42,12 @@ pub fn tell(kind: &str, text: std::fmt::Arguments) {
         format!("{kind}: {text}\n")
     } else {
         format!("{text}\n")
+    };
+    // In a log, each message stays one line that can be searched for.
+    let line = if std::io::stderr().is_terminal() {
+        gradrace::report::paragraph(&line) + "\n"
+    } else {
+        line
     };
     let _ = std::io::stderr().write_all(line.as_bytes());
 }

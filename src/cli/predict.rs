@@ -25,12 +25,12 @@ pub struct Args {
     /// Print Kaggle's ImageId,Label table
     #[arg(long, conflicts_with = "json")]
     csv: bool,
-    /// Save what the model saw here, as PNG, and an autoencoder's output (of a table, 100 rows)
+    /// Save what the model saw in this folder, as PNG files. For a table, only the first 100 rows are saved
     #[arg(long, value_name = "DIR")]
     preview: Option<PathBuf>,
     #[command(flatten)]
     model: ModelOptions,
-    /// Pictures of one character or thing each, or tables of images
+    /// Pictures that each show one character or object, or tables of images
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
 }

@@ -12,22 +12,22 @@ use std::process::ExitCode;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  gradrace report checkpoints/adam-seed* checkpoints/sgd-seed* --out adam-or-sgd"
+    after_help = "Example:\n  gradrace report checkpoints/adam-seed* checkpoints/sgd-seed* --out both"
 )]
 pub struct Args {
     /// Folders of runs or comparisons
     #[arg(value_name = "DIR", required = true)]
     folders: Vec<PathBuf>,
-    /// Where to write [default: the folder itself if there is one, else a new one under comparisons/]
+    /// Where to write [default: the same folder if you name only one, or else a new one under comparisons/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Compare each optimizer with this one alone, or with `none` rank them all [default: as the first comparison]
+    /// Compare each optimizer only with this one. With `none`, rank them all [default: as in the first comparison]
     #[arg(long, value_name = "SPEC")]
     baseline: Option<String>,
     /// What to compare by [default: the first comparison's, or accuracy, or loss for an autoencoder]
     #[arg(long, value_name = "NAME", value_parser = one_of::<Metric>(METRICS))]
     metric: Option<Metric>,
-    /// The metric's value on validation to time the runs to [default: the first comparison's, or from the results]
+    /// Measure how long each run needs to reach this value on the validation set [default: as in the first comparison, or chosen from the results]
     #[arg(long, value_name = "X")]
     target: Option<f64>,
     /// Print the summary as one JSON object

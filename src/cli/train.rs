@@ -2,7 +2,7 @@
 
 use super::advice;
 use super::compute::{Compute, Work};
-use super::options::{Training, spec_help};
+use super::options::{Training, rated, spec_help};
 use super::output::{argument, note, note_diverted, progress_bar, say, say_json};
 use super::signals::{INTERRUPTED, stop_flag};
 
@@ -18,19 +18,19 @@ use std::sync::atomic::AtomicBool;
 #[derive(clap::Args)]
 #[command(after_help = spec_help("  gradrace train --problem digits
   gradrace train --optim adam:lr=0.003 --hidden 500,300 --activation relu
-  gradrace train --optim adam --model conv16x5-pool2-conv32x3-pool2-128 --epochs 2
+  gradrace train --optim adam --model conv16x5-pool2-128 --epochs 2
   gradrace train --resume checkpoints/adadelta-seed0 --epochs 100"))]
 pub struct Args {
-    /// The optimizer, as below [default: adadelta]
+    /// The optimizer (see below) [default: adadelta]
     #[arg(long, value_name = "SPEC")]
     optim: Option<Spec>,
     /// A new or empty folder for the run [default: a new one under checkpoints/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Go on with the run in this folder; --epochs extends it
+    /// Resume the run in this folder. Give --epochs to train it for longer
     #[arg(long, value_name = "DIR", conflicts_with = "out")]
     resume: Option<PathBuf>,
-    /// For job lists: start the run in --out, go on with it, or leave it if it has ended
+    /// For job lists: start the run in --out, resume it if it is there, or do nothing if it has ended
     #[arg(long, requires = "out")]
     ensure: bool,
     /// Print a JSON object for each epoch, and one for the result
@@ -52,7 +52,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut settings = args.training.over(resumed.cloned().unwrap_or_default(), begun)?;
     settings.optim = match (&args.optim, args.training.lr) {
         (None, Some(lr)) if resumed.is_none() => settings.optim.with_lr(lr)?,
-        (typed, _) => args.training.rated(typed.clone().unwrap_or(settings.optim))?,
+        (typed, _) => rated(typed.clone().unwrap_or(settings.optim), args.training.lr)?,
     };
 
     let work = Work {
@@ -103,7 +103,7 @@ fn follow(args: &Args, mut run: Run, trainer: &Trainer, stop: &AtomicBool) -> Re
     let status = trained.map_err(|error| match error {
         Error::Store(StoreError::Gone(_)) => error,
         _ => Error::Failed(format!(
-            "{}\nThe checkpoint has {done} epochs. To go on from there: {go_on}",
+            "{}\nThe checkpoint has {done} epochs. To go on from there:\n  {go_on}",
             advice::message(&error)
         )),
     })?;
@@ -114,7 +114,7 @@ fn follow(args: &Args, mut run: Run, trainer: &Trainer, stop: &AtomicBool) -> Re
     }
     match status {
         Status::Unfinished => {
-            note!(advice: "Interrupted. {done} of {epochs} epochs are saved. To go on: {go_on}");
+            note!(advice: "Interrupted. {done} of {epochs} epochs are saved. To go on:\n  {go_on}");
             return Ok(ExitCode::from(INTERRUPTED));
         }
         Status::Diverged if args.ensure => note!("{}", divergence(saved, &folder)),
@@ -135,7 +135,7 @@ fn introduce(run: &SavedRun, trainer: &Trainer) -> Result<()> {
 
     let [training, validation, test] = data.counts(settings.val_size.unwrap_or_default());
     note!(
-        "{} on {}; {training} training, {validation} validation and {test} test images",
+        "{} on {}\n{training} training, {validation} validation and {test} test images",
         settings.optim,
         settings.architecture(data)?,
     );
@@ -163,7 +163,7 @@ fn loss_text(loss: f64) -> String {
 fn epoch_line(epoch: &Epoch, epochs: usize) -> String {
     let parts = [
         Some(format!("epoch {:>1$}/{epochs}", epoch.epoch, epochs.to_string().len())),
-        Some(format!("train loss {}", loss_text(epoch.train_loss))),
+        Some(format!("loss {}", loss_text(epoch.train_loss))),
         epoch.val_loss.map(|loss| format!("val loss {}", loss_text(loss))),
         epoch.val_accuracy.map(|accuracy| format!("val {}", percent(accuracy))),
         epoch
@@ -190,10 +190,10 @@ fn conclude(history: &[Epoch], folder: &Path) {
     };
     let seconds: f64 = history.iter().map(|epoch| epoch.seconds).sum();
     if let Some(last) = history.last() {
-        say!("Ended after epoch {} ({seconds:.2} s): {}", last.epoch, scores(last));
+        say!("Ended after epoch {} ({seconds:.2} s):\n  {}", last.epoch, scores(last));
     }
     if let Some(best) = best_epoch(history) {
-        say!("Best on validation was epoch {}: {}", best.epoch, scores(best));
+        say!("Best on validation was epoch {}:\n  {}", best.epoch, scores(best));
     }
     say!("The model, metrics.csv and curves.svg are in {}", folder.display());
 }

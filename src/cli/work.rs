@@ -14,7 +14,7 @@ use std::process::ExitCode;
 pub struct Args {
     /// The file that `compare --plan` wrote
     plan: PathBuf,
-    /// Which part of it, from 1
+    /// Which of its jobs to run, counted from 1
     part: NonZeroUsize,
     #[command(flatten)]
     compute: Compute,
@@ -34,7 +34,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         part.run(trainer, &stop, |event| progress.show(event))
     })?;
     if !has_ended {
-        note!(advice: "Interrupted. The work so far is saved, and the same line goes on with it.");
+        note!(advice: "Interrupted. The work so far is saved, and the same command resumes it.");
         return Ok(ExitCode::from(INTERRUPTED));
     }
     Ok(ExitCode::SUCCESS)

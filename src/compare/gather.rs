@@ -59,12 +59,12 @@ impl Results {
         }
         if left_out > 0 {
             results.notes.push(format!(
-                "{left_out} of these runs served a comparison's tuning, and are left out."
+                "{left_out} of these runs were used for tuning, so they are left out."
             ));
         }
         if results.groups.is_empty() {
             fail!(
-                "there is nothing to report yet: a run needs one saved epoch, and a comparison one run that has ended and was not for tuning"
+                "there is nothing to report yet: a run needs one saved epoch, and a comparison needs one finished run after tuning"
             );
         }
         let tasks = || results.groups.iter().map(Group::task);

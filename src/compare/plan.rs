@@ -65,7 +65,7 @@ impl Plan {
             plan.results.values = cell::as_rivals(&plan.results.cells, &cell_groups, metric);
         }
         if protocol == Protocol::FixedRanges && request.chooses() && request.optims.len() > 1 {
-            plan.results.note("This folder keeps the way of choosing settings that it began with, in which defaults and luck can favour an optimizer. A new folder has a fairer one.".into());
+            plan.results.note("This folder uses an older search, in which defaults and luck can favour an optimizer. For a fairer search, use a new folder.".into());
         }
         // Seed by seed, so that every optimizer is timed under the same load. And in one order
         // whatever the request, so that two cohorts never each wait for a folder of the other's.
@@ -87,7 +87,7 @@ impl Plan {
         let untraced = runs.filter(|run| request.settings.trace && !run.record.settings().trace);
         if let count @ 1.. = untraced.count() {
             plan.results.notes.push(format!(
-                "{count} runs were made with no trace, and only a new folder would make them again."
+                "{count} runs were made with no trace. To trace them, use a new folder."
             ));
         }
         Ok(plan)
@@ -243,11 +243,11 @@ impl Planner<'_> {
         let left = Vec::from_iter(settings.keys().filter(is_left).map(String::as_str));
         if search.space.is_empty() {
             self.plan.results.note(format!(
-                "{start} gives every key that would be searched, so it is not tuned."
+                "{start} has a fixed value for every setting that would be searched, so it is not tuned."
             ));
         } else if *tuning != Tuning::Rate && start.stored().rule.is_some() && !left.is_empty() {
             self.plan.results.note(format!(
-                "{} has no tune line for {}, so the search left that as it is.",
+                "{} has no tune line for {}, so the search did not change that.",
                 start.name(),
                 left.join(", ")
             ));

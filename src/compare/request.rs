@@ -214,7 +214,7 @@ impl Request {
         let is_idle = |axis: &&Vary| !axis.is_setting() && !optims().any(|spec| axis.is_for(spec));
         if let Some(Vary { key, .. }) = self.vary.iter().find(is_idle) {
             if optims().any(|spec| spec.settings().contains_key(key)) {
-                refuse!(vary: "{key} would change nothing: a key that a spec gives stays fixed");
+                refuse!(vary: "{key} would change nothing: a value that you gave in --optim stays fixed");
             }
             let settings = Vary::setting_names();
             refuse!(vary: "{key} is no key of these optimizers, nor one of the settings {settings}");
@@ -222,7 +222,7 @@ impl Request {
         let is_idle =
             |range: &&Range| self.varies(&range.key) || !optims().any(|spec| range.is_for(spec));
         if let Some(range) = self.ranges().iter().find(is_idle) {
-            refuse!(range: "{range} fits none of these optimizers: it needs one that has the key, and leaves it open");
+            refuse!(range: "{range} fits none of these optimizers: it needs one that has this setting and was not given a value for it");
         }
         Ok(())
     }

@@ -34,7 +34,7 @@ impl Role {
             Self::Default => format!("{label} (untuned)"),
             Self::Tuned => format!("{label} (tuned)"),
             Self::DefaultAndTuned => format!("{label} (tuned: unchanged)"),
-            Self::Chosen => format!("{label} (best cell)"),
+            Self::Chosen => format!("{label} (best in the grid)"),
         }
     }
 }
@@ -224,7 +224,7 @@ impl Results {
             runs.map(|run| run.record.arithmetic().to_string()).collect();
         if backends.len() > 1 {
             self.notes.push(format!(
-                "The runs were made on several backends ({}), which round differently and whose times do not compare.",
+                "The runs were made on several backends ({}), so their rounding differs and their times cannot be compared.",
                 Vec::from_iter(backends).join(", ")
             ));
         }
@@ -297,7 +297,7 @@ impl Results {
             values.iter().map(|(name, seen)| format!("{name} ({})", seen.join(" or "))).collect();
         if !list.is_empty() {
             self.note(format!(
-                "The settings differ in {}, so a difference may not be the optimizers' doing.",
+                "The settings differ in {}, so a difference in the results may come from that.",
                 list.join(", ")
             ));
         }

@@ -133,13 +133,13 @@ impl Summary {
         let notes = [
             (!failures.is_empty()).then(|| {
                 format!(
-                    "{}. Such a run counts as {}, and as never at the target.",
+                    "{}. Such a run has failed: it is no better than guessing. It counts as {}, and as not reaching the target.",
                     listed(&failures),
                     self.metric.failure_text()
                 )
             }),
             (!at_edge.is_empty()).then(|| {
-                format!("The best rate for {} lay at an edge of those tried.", listed(&at_edge))
+                format!("The best rate for {} was the highest or the lowest that was tried.", listed(&at_edge))
             }),
         ];
         notes.into_iter().flatten().collect()

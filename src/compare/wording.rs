@@ -19,14 +19,16 @@ const WIDER: f64 = 10.0;
 pub fn obstacle(rows: &[Row], seeds: Option<usize>) -> Option<String> {
     let why = match seeds {
         _ if rows.iter().all(|row| row.diverged == row.runs) => {
-            "every run diverged. `gradrace train` with the same settings says where"
+            "every run diverged. To see where, run `gradrace train` with the same settings"
         }
         _ if rows.iter().all(|row| row.failed == row.runs) => {
             "every run diverged or ended at chance. Try other learning rates"
         }
-        None => "it takes two optimizers to compare",
+        None => "a comparison needs two optimizers",
         Some(0) => "no two of these optimizers ran with the same seed",
-        Some(1) => "one seed cannot tell a real difference from the noise between seeds. Use 10",
+        Some(1) => {
+            "one seed cannot tell a real difference from the noise between seeds. Use 10 seeds"
+        }
         Some(_) => return None,
     };
     Some(format!("No verdict: {why}."))
@@ -37,7 +39,9 @@ pub fn too_few(power: &Power, metric: Metric) -> Option<String> {
     let Power { seeds, needed, worthwhile, .. } = *power;
     let gap = metric.format_gap(worthwhile) + metric.gap_unit();
     (needed > seeds).then(|| {
-        format!("{seeds} seeds are too few to tell a gap of {gap}; about {needed} would do.")
+        format!(
+            "{seeds} seeds are too few to detect a difference of {gap}. That needs about {needed}."
+        )
     })
 }
 
@@ -51,28 +55,31 @@ pub fn ending(contest: &Contest, metric: Metric, scored_on: &str, varied: Option
         metric.on(scored_on) + &if is_even { format!(" over {runs} seeds") } else { String::new() };
     let score = format!("{} {basis}", metric.format(score.mean));
     let or_count = |names: &[&str], which: &str| match names.len() {
-        count if count > NAMED => format!("{which} {count}"),
+        count if count > NAMED => which.replace('N', &count.to_string()),
         _ => listed(names),
     };
     let beaten = or_count(
         &behind,
-        if tied.is_empty() && contest.winner().is_some() { "the other" } else { "another" },
+        if tied.is_empty() && contest.winner().is_some() { "the other N" } else { "N others" },
     );
     let mut text = match (&tied[..], &behind[..]) {
         ([], []) if ahead.is_empty() => format!("{name} has {score}."),
         _ if contest.baseline.is_some() => {
             format!(
-                "The baseline {name} has {score}. Against it, {}.",
+                "The baseline {name} has {score}. Compared with it, {}.",
                 against(contest, ["better", "worse"])
             )
         }
         (_, []) => {
             let all = [&[&**name], &tied[..]].concat();
-            format!("There is no clear difference between {} in {basis}.", or_count(&all, "the"))
+            format!(
+                "There is no clear difference between {} in {basis}.",
+                or_count(&all, "the N optimizers")
+            )
         }
         ([], _) => format!("{name} is better than {beaten}, with {score}."),
         _ => format!(
-            "{name} leads with {score}: better than {beaten}, with no clear difference from {}.",
+            "{name} leads with {score}. It beats {beaten}, and has no clear difference from {}.",
             listed(&tied)
         ),
     };
@@ -87,13 +94,15 @@ pub fn ending(contest: &Contest, metric: Metric, scored_on: &str, varied: Option
     let mut apart = contest.names(None);
     apart.retain(|own| own != name);
     if !apart.is_empty() {
-        text +=
-            &format!(" It shares no two seeds with {}, so they have no verdict.", listed(&apart));
+        text += &format!(
+            " It shares fewer than two seeds with {}, so they cannot be compared.",
+            listed(&apart)
+        );
     }
     if !is_even {
         let counts = contest.rows.iter().map(|row| format!("{} for {}", row.runs, row.name));
         text += &format!(
-            " The seeds are {}; a pair uses those that both have.",
+            " The number of seeds is {}. Each pair is compared on the seeds that both have.",
             joined(counts.collect())
         );
     }
@@ -120,7 +129,7 @@ pub fn limits<'a>(groups: impl Iterator<Item = &'a Group>) -> Vec<String> {
         }
         (search, _) if search.limited_by.is_empty() => None,
         (search, name) => Some(format!(
-            "The result of {name} is limited by --range: its best {} lies at the edge.",
+            "The result of {name} is limited by --range: its best {} is at the edge of the range.",
             joined(search.limited_by.clone())
         )),
     };
@@ -136,12 +145,12 @@ pub fn speed(contest: &Contest, metric: Metric, target: f64) -> String {
     let takes = |(index, row): (usize, &&Row)| match (&row.name, row.median_epochs_to_target) {
         (name, Some(count)) if index == 0 => format!("{name} takes {}", epochs(count)),
         (name, Some(count)) => format!("{name} takes {count}"),
-        (name, None) => format!("{name} misses it"),
+        (name, None) => format!("{name} does not reach it"),
     };
     let named = if rows.len() > NAMED + 1 { NAMED } else { rows.len() };
     let rest = rows.get(named).map(|next| match next.median_epochs_to_target {
         Some(count) => format!("the other {} take {count} or more", rows.len() - named),
-        None => format!("the other {} miss it", rows.len() - named),
+        None => format!("the other {} do not reach it", rows.len() - named),
     });
     let from = |first| {
         joined(
@@ -149,18 +158,18 @@ pub fn speed(contest: &Contest, metric: Metric, target: f64) -> String {
         )
     };
     match (&rows[0].name, rows[0].median_epochs_to_target, contest.baseline) {
-        (_, None, _) => format!("None gets to {goal} in most of its runs."),
+        (_, None, _) => format!("No optimizer reaches {goal} in most of its runs."),
         (_, _, Some(own)) if contest.place(own).is_some() => {
             format!(
-                "The target is {goal}, and {}. Against it, {}.",
+                "To reach {goal}, {}. Compared with it, {}.",
                 takes((0, &own)),
                 against(contest, ["faster", "slower"])
             )
         }
         (name, Some(count), _) if contest.winner().is_some_and(|own| own.name == *name) => {
-            format!("{name} gets to {goal} first, in {}; {}.", epochs(count), from(1))
+            format!("{name} reaches {goal} first, in {}; {}.", epochs(count), from(1))
         }
-        _ => format!("None is clearly first to {goal}: {}.", from(0)),
+        _ => format!("No optimizer is clearly the first to reach {goal}: {}.", from(0)),
     }
 }
 
@@ -172,9 +181,9 @@ pub fn sensitivity(all: &[Sensitivity], unswept: &[&str], metric: Metric) -> Opt
     let headline = match others {
         [] => String::new(),
         _ if others.iter().all(is_narrower) => {
-            format!("{} is least sensitive to its rate. ", first.name)
+            format!("{} is the least sensitive to its rate. ", first.name)
         }
-        _ => "None is clearly least sensitive to its rate. ".into(),
+        _ => "No optimizer is clearly the least sensitive to its rate. ".into(),
     };
     let near = Vec::from_iter(all.iter().filter(|own| own.rates.is_some()));
     let factor = |own: &&Sensitivity| {
@@ -183,14 +192,14 @@ pub fn sensitivity(all: &[Sensitivity], unswept: &[&str], metric: Metric) -> Opt
     };
     let rest = (near.len() > NAMED).then(|| format!("less for the other {}", near.len() - NAMED));
     let mut text = format!(
-        "{headline}The rates that give {} {} or better span a factor of {}.",
+        "{headline}Among the rates that give {} {} or better, the highest divided by the lowest is {}.",
         metric.format(first.near),
         metric.on("validation"),
         joined(near.iter().take(NAMED).map(factor).chain(rest).collect())
     );
     let far = Vec::from_iter(all.iter().filter(|own| own.rates.is_none()).map(|own| &*own.name));
     for (names, what) in
-        [(&far[..], "No rate gets there for"), (unswept, "No rates were swept for")]
+        [(&far[..], "No rate gives that result for"), (unswept, "Other rates were not tried for")]
     {
         if !names.is_empty() {
             text += &format!(" {what} {}.", listed(names));
@@ -202,12 +211,16 @@ pub fn sensitivity(all: &[Sensitivity], unswept: &[&str], metric: Metric) -> Opt
 pub fn caveat(power: Option<&Power>, metric: Metric, scored_on: &str) -> String {
     let power = power.and_then(|own| Some((own.seeds, own.detectable?))).map_or(
         String::new(),
-        |(seeds, gap)| {
-            let gap = metric.format_gap(gap) + metric.gap_unit();
-            format!("With {seeds} seeds, differences under about {gap} may be missed. ")
+        |(seeds, gap)| match metric.format_gap(gap) + metric.gap_unit() {
+            _ if metric == Metric::Accuracy && gap > 0.5 => {
+                format!("With {seeds} seeds, even large differences may be missed. ")
+            }
+            gap => format!("With {seeds} seeds, differences under about {gap} may be missed. "),
         },
     );
-    format!("{power}Intervals cover the seeds, and not the choice of {scored_on} images.")
+    format!(
+        "{power}The intervals show the variation between seeds, and not between {scored_on} sets."
+    )
 }
 
 /// What the runs of `groups` trained.
@@ -289,7 +302,7 @@ pub fn overview(findings: &[Finding], standings: Option<String>) -> String {
     let short = Vec::from_iter(findings.iter().filter_map(|finding| finding.details.seeds_needed));
     let first = short.iter().max().map(|most| {
         format!(
-            "The seeds are too few for {} of the {total} problems; about {most} would do.",
+            "In {} of the {total} problems the seeds are too few to detect a small difference. That needs about {most}.",
             short.len()
         )
     });

@@ -79,7 +79,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "beale",
-        shows: "Adam gets near first and homes in; Adadelta follows, then shakes; Adagrad runs out of pace",
+        shows: "Adam gets near first and settles; Adadelta follows, then oscillates; Adagrad becomes too slow",
         function: Some(BEALE),
         start: &[0.0, 0.0],
         runs: &[
@@ -91,7 +91,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "beale-steep",
-        shows: "Huge first gradients leave Adagrad stuck on the wall; Adadelta gets near first, and shakes",
+        shows: "Huge first gradients leave Adagrad stuck on the steep side; Adadelta gets near first, and oscillates",
         function: Some(BEALE),
         start: &[4.0, 3.5],
         runs: &[
@@ -103,7 +103,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "beale-smooth",
-        shows: "With rho=0.95 Adadelta glides all the way to the minimum, and only then starts to shake",
+        shows: "With rho=0.95 Adadelta goes smoothly to the minimum, and only then starts to oscillate",
         function: Some(BEALE),
         start: &[4.0, 3.5],
         runs: &[
@@ -115,7 +115,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "beale-long",
-        shows: "With rho=0.98 and more steps, Adadelta and Adam both end close; Adagrad is still on the wall",
+        shows: "With rho=0.98 and more steps, Adadelta and Adam both end close; Adagrad is still on the steep side",
         function: Some(BEALE),
         start: &[4.0, 3.5],
         runs: &[
@@ -127,7 +127,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "camel",
-        shows: "All three find the same global minimum; Adagrad settles, Adam circles it, Adadelta shakes",
+        shows: "All three find the same global minimum; Adagrad settles, Adam circles it, Adadelta oscillates",
         function: Some(CAMEL),
         start: &[-0.5, -0.25],
         runs: &[
@@ -175,7 +175,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "rosenbrock",
-        shows: "All creep along the curved valley, and in 2,000 steps only Adam reaches its end",
+        shows: "All move slowly along the curved valley, and in 2,000 steps only Adam reaches its end",
         function: Some("(1-x)^2+100*(y-x^2)^2"),
         start: &[-1.5, 2.0],
         runs: &[
@@ -188,7 +188,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "saddle",
-        shows: "Plain SGD stalls at the saddle, momentum leaves late, and the adaptive rules go round it",
+        shows: "Plain SGD stops at the saddle, momentum leaves late, and the adaptive rules go round it",
         function: Some("x^2-y^2+y^4/8"),
         start: &[-2.0, 0.0001],
         runs: &[
@@ -202,7 +202,7 @@ pub const PRESETS: &[Preset] = &[
     },
     Preset {
         name: "regression",
-        shows: "A line fitted a sample at a time: Adam ends near the best fit, Adagrad and Adadelta far off",
+        shows: "A line is fitted, one sample at a time. Adam ends near the best fit, and the others far from it",
         function: None,
         start: &[13.0, -15.0],
         runs: &[

@@ -60,6 +60,9 @@ pub struct Path {
     pub points: Vec<Point>,
     /// The objective at each of the points.
     pub losses: Vec<f64>,
+    /// For each step its gradient and then each of the optimizer's states, with a number for each
+    /// variable. Only the playground keeps them.
+    pub(crate) states: Vec<f32>,
     /// The step that overflowed or left the function's domain.
     pub diverged_at: Option<usize>,
 }
@@ -111,9 +114,7 @@ impl Race {
         [self.start[0], self.start.get(1).copied().unwrap_or(0.0)]
     }
 
-    /// Fails if the start does not suit the function, the race is too long, or an optimizer needs
-    /// tensors.
-    pub fn run(&self) -> Result<Vec<Path>> {
+    pub(crate) fn check_start(&self) -> Result<()> {
         let needs_y = match &self.objective {
             Objective::Function(function) => function.uses_y(),
             Objective::Regression(_) => true,
@@ -127,29 +128,34 @@ impl Race {
         {
             refuse!(start: "{:?} is where the function has no finite value; choose another", self.start);
         }
+        Ok(())
+    }
+
+    /// Fails if the start does not suit the function, the race is too long, or an optimizer needs
+    /// tensors.
+    pub fn run(&self) -> Result<Vec<Path>> {
+        self.check_start()?;
+        self.check_size()?;
+        self.runs.par_iter().map(|(optim, steps)| self.follow(optim, *steps, false)).collect()
+    }
+
+    /// Fails if it has too many optimizers or steps.
+    pub fn check_size(&self) -> Result<()> {
         let steps = self.runs.iter().fold(0usize, |sum, (_, steps)| sum.saturating_add(*steps));
         if !(1..=MAX_STEPS).contains(&steps) || self.runs.len() > MAX_RUNS {
             refuse!(
                 "a race takes up to {MAX_RUNS} optimizers, and from 1 to {MAX_STEPS} steps over all of them"
             );
         }
-        let follow = |(optim, steps): &(Spec, usize)| match &self.objective {
-            Objective::Function(function) => {
-                self.follow(optim, *steps, |point| function.at(point).1)
-            }
-            Objective::Regression(regression) => {
-                self.follow(optim, *steps, regression.batch_gradients())
-            }
-        };
-        self.runs.par_iter().map(follow).collect()
+        Ok(())
     }
 
-    fn follow(
-        &self,
-        optim: &Spec,
-        steps: usize,
-        mut gradient_at: impl FnMut(Point) -> Point,
-    ) -> Result<Path> {
+    /// The path of one optimizer from a start that has been checked.
+    pub(crate) fn follow(&self, optim: &Spec, steps: usize, keeps_states: bool) -> Result<Path> {
+        let mut gradient_at: Box<dyn FnMut(Point) -> Point> = match &self.objective {
+            Objective::Function(function) => Box::new(|point| function.at(point).1),
+            Objective::Regression(regression) => Box::new(regression.batch_gradients()),
+        };
         let (optimizer, axes) = (on_numbers(optim)?.with_steps(steps), ..self.start.len());
         let mut stepped = self.start_point();
         let mut states = vec![0.0; optimizer.state_count() * self.start.len()];
@@ -157,6 +163,7 @@ impl Race {
             optim: optim.clone(),
             points: vec![stepped],
             losses: vec![self.objective.value(stepped)],
+            states: Vec::new(),
             diverged_at: None,
         };
         for t in 1..=steps {
@@ -171,6 +178,11 @@ impl Race {
             }
             path.points.push(point);
             path.losses.push(loss);
+            if keeps_states {
+                let count = optimizer.state_count();
+                let by_state = (0..count).flat_map(|state| states[state..].iter().step_by(count));
+                path.states.extend(gradient[axes].iter().chain(by_state).map(|&own| own as f32));
+            }
         }
         Ok(path)
     }

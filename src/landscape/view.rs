@@ -50,6 +50,28 @@ impl View {
     }
 }
 
+impl View {
+    /// The same, a little wider, with ends that are short to type.
+    pub(crate) fn rounded(self) -> Self {
+        let rounded = |[low, high]: [f64; 2]| {
+            let power = (high - low).log10().floor() - 1.0;
+            let end = |steps: f64, end: f64| format!("{steps}e{power}").parse().unwrap_or(end);
+            [
+                end((low / 10f64.powf(power)).floor(), low),
+                end((high / 10f64.powf(power)).ceil(), high),
+            ]
+        };
+        Self { x: rounded(self.x), y: self.y.map(rounded) }
+    }
+}
+
+impl std::fmt::Display for View {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let ends = self.x.iter().chain(self.y.iter().flatten());
+        f.write_str(&Vec::from_iter(ends.map(f64::to_string)).join(","))
+    }
+}
+
 impl std::str::FromStr for View {
     type Err = Error;
 

@@ -1,12 +1,14 @@
 //! The charts of training runs.
 
 use super::axis::{Axis, AxisScale};
-use super::chart::{Chart, Series};
+use super::chart::{Chart, Frame, Series};
 use super::figure::Figure;
 use super::rankings::prefixed;
 use super::series_styles::SeriesStyles;
 use super::style::{GREY, INK, Style};
+use super::svg;
 use crate::compare::{Estimate, Group, Results, Role, Scoring, Summary};
+use crate::optim::Spec;
 use crate::store::SavedRun;
 use crate::train::{Epoch, Metric};
 
@@ -59,6 +61,32 @@ pub fn of_run(run: &SavedRun) -> Vec<Chart> {
         ],
         (false, name) => vec![loss_chart(&format!("Loss with {name}"), loss)],
     }
+}
+
+/// The test accuracy and the training loss of runs that are on their way to this many `epochs`.
+pub(crate) fn live_curves(
+    runs: &[(&Spec, &[Epoch])],
+    epochs: usize,
+    size: svg::Pixel,
+) -> [String; 2] {
+    let styles = Style::apart(&Vec::from_iter(runs.iter().map(|run| run.0)), false);
+    let lines = |metric: Curve| {
+        let points = |history: &[Epoch]| {
+            history.iter().filter_map(|own| Some([own.epoch as f64, metric(own)?])).collect()
+        };
+        runs.iter()
+            .zip(&styles)
+            .map(|((optim, history), style)| Series::new(optim, *style, points(history)))
+            .collect()
+    };
+    let x = Axis::around("epoch", AxisScale::Count, [1.0, epochs as f64], 0.02);
+    [
+        accuracy_chart("Test accuracy", lines(|own| own.test_accuracy)),
+        loss_chart("Training loss", lines(|own| Some(own.train_loss))),
+    ]
+    .map(|chart| {
+        svg::element(size, &Frame::new(&Chart { x: x.clone(), ..chart }, size, 0.0).draw())
+    })
 }
 
 /// A chart's title, which must tell it from the other problems' charts.
@@ -144,9 +172,9 @@ fn caption(figure: &Figure) -> String {
     let any = |has: fn(&Series) -> bool| figure.charts().flat_map(|chart| &chart.series).any(has);
     format!(
         "Lines are means over seeds{}.{}",
-        if any(|line| !line.band.is_empty()) { ", and bands their 95% intervals" } else { "" },
+        if any(|line| !line.band.is_empty()) { ", and bands are their 95% intervals" } else { "" },
         if any(|line| line.remark.is_some()) {
-            " Failed runs are left out of them, and end in a cross."
+            " Failed runs are not in the means. Each is a thin line that ends in a cross."
         } else {
             ""
         }

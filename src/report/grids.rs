@@ -25,8 +25,9 @@ pub fn figure(summary: &Summary, styles: &SeriesStyles) -> Option<Figure> {
     }
     if let [key] = pivot::keys(cells)[..] {
         let stars = if has_choice { " Stars were chosen on validation." } else { "" };
-        let caption =
-            format!("{about} Bands are 95% intervals, and triangles lie outside the axis.{stars}");
+        let caption = format!(
+            "{about} Bands are 95% intervals, and triangles are results outside the axis.{stars}"
+        );
         return Figure::of_charts("grid", &caption, [curve(cells, key, metric, &what, styles)]);
     }
     let scores = || cells.iter().map(|cell| cell.score.mean);

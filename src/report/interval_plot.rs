@@ -43,19 +43,19 @@ pub fn figure(results: &Results, summary: &Summary, styles: &SeriesStyles) -> Op
         (true, &*dots),
         (
             any(|own| own.score.low.is_some()),
-            "Bars are 95% intervals, and the shade is the leader's.",
+            "Bars are 95% intervals, and the shaded band is the interval of the best.",
         ),
         (
             any(|own| own.place == Some(Place::Leads)),
-            "Hollow dots are clearly behind it, in a test paired by seed; tied ones are not.",
+            "An empty dot is clearly worse than the best, in a test paired by seed.",
         ),
         (
             any(|own| own.place == Some(Place::Baseline)),
-            "Ahead, tied and behind are against the baseline, in a test paired by seed.",
+            "The words compare each optimizer with the baseline, in a test paired by seed.",
         ),
         (
             any(|own| own.untuned.is_some()),
-            "Grey ticks are the untuned specs, where those are near enough.",
+            "Grey marks are the results without tuning, if they fit on the axis.",
         ),
         (any(|own| own.failed > 0), &failures),
     ];

@@ -37,21 +37,8 @@ pub fn write_race(
     }
 
     let (chart, curve) = map(race, paths, view);
-    let frame = Frame::with_legend(
-        &chart,
-        [720.0, 500.0],
-        if race.is_curve() { 0.0 } else { contours::KEY_WIDTH - 20.0 },
-    );
-    let ground = if race.is_curve() {
-        frame.grid()
-            + &frame.clipped(&svg::line(
-                curve.iter().map(|&point| frame.pixel(point)),
-                &Style::new(GREY, 0).stroke(1.5),
-            ))
-    } else {
-        contours::draw(&frame, |point| race.objective.value(point))
-    };
-    let ground = ground + &frame.surround();
+    let frame = Frame::with_legend(&chart, [720.0, 500.0], aside(race));
+    let ground = ground(race, &frame, &curve);
     let steps = paths.iter().map(|path| path.points.len() - 1).max().unwrap_or(0);
     let still =
         svg::document(frame.size, &(ground.clone() + &tracks(&frame, steps, race.is_curve())));
@@ -70,6 +57,38 @@ pub fn write_race(
     let gif = animation::gif(&svg::document(frame.size, &ground), &layers).at(folder)?;
     drawings.push(("race.gif".into(), gif));
     draw(folder, "landscape", drawings)
+}
+
+fn aside(race: &Race) -> f64 {
+    if race.is_curve() { 0.0 } else { contours::KEY_WIDTH - 20.0 }
+}
+
+/// The surface or the curve, with the axes.
+fn ground(race: &Race, frame: &Frame, curve: &[Point]) -> String {
+    let ground = if race.is_curve() {
+        frame.grid()
+            + &frame.clipped(&svg::line(
+                curve.iter().map(|&point| frame.pixel(point)),
+                &Style::new(GREY, 0).stroke(1.5),
+            ))
+    } else {
+        contours::draw(frame, |point| race.objective.value(point))
+    };
+    ground + &frame.surround()
+}
+
+/// The picture that the playground draws paths over, and where its axes lie.
+pub(crate) fn backdrop(race: &Race, view: View, size: svg::Pixel) -> serde_json::Value {
+    let (chart, curve) = map(race, &[], view);
+    let frame = Frame::new(&chart, size, aside(race));
+    let svg = svg::element(size, &(ground(race, &frame, &curve) + &frame.stars()));
+    serde_json::json!({ "svg": svg, "size": size, "corner": frame.corner, "area": frame.area, "ranges": [chart.x.range, chart.y.range] })
+}
+
+/// The losses by step, with no legend.
+pub(crate) fn loss_picture(race: &Race, paths: &[Path], size: svg::Pixel) -> String {
+    let chart = Chart { title: "Loss by step".into(), ..loss_chart(race, paths) };
+    svg::element(size, &Frame::new(&chart, size, 0.0).draw())
 }
 
 /// Slow at first, where most happens, and faster as the paths settle.

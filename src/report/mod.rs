@@ -27,9 +27,12 @@ mod text;
 mod traces;
 
 pub use crate::text::{csv_line, percent, shell_line, significant};
+pub(crate) use curves::live_curves;
 pub use evaluation::{confusion_table, write_evaluation};
 pub use landscape::write_race;
+pub(crate) use landscape::{backdrop, loss_picture};
 pub use prose::paragraph;
+pub(crate) use style::colours;
 pub use table::Table;
 pub use text::terminal;
 

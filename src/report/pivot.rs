@@ -102,7 +102,7 @@ impl<'a> Pivot<'a> {
                 summary.metric.on(summary.scored_on),
                 self.name.map_or(String::new(), |name| format!(" of {name}")),
                 summary.metric.best_epoch_text(),
-                if has_marks { " Marks: * chosen on validation." } else { "" }
+                if has_marks { " * was chosen on the validation set." } else { "" }
             ),
             header: [self.keys[0].clone()].into_iter().chain(headings).collect(),
             rows: self.rows.iter().map(row).collect(),

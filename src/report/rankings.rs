@@ -43,12 +43,12 @@ fn score(row: &Row, metric: Metric) -> String {
 fn about_scores(summary: &Summary, scored_on: &str) -> String {
     let has = |place| summary.ranking.iter().any(|row| row.place == Some(place));
     format!(
-        "Mean {} at {}, ± half the 95% interval.{}",
+        "Mean {} at {}, with its 95% interval.{}",
         summary.metric.on(scored_on),
         summary.metric.best_epoch_text(),
         match (has(Place::Baseline), has(Place::Leads)) {
-            (true, _) => " Marks: * the baseline, = no clear difference from it.",
-            (_, true) => " Marks: * leads, = no clear difference from it.",
+            (true, _) => " * is the baseline, and = means no clear difference from it.",
+            (_, true) => " * is the best mean, and = means no clear difference from it.",
             _ => "",
         }
     )
@@ -114,7 +114,7 @@ fn ranked(summary: &Summary, finding: &Finding) -> Table {
             column(&format!("epochs to\n{goal}"), epochs),
             column("seconds\nto there", seconds),
         ]);
-        caption += " The epochs and seconds to the target are medians.";
+        caption += " Times are medians.";
     }
     if !has_even_seeds(summary) {
         columns.push(column("seeds", |own: &Row| own.runs.to_string()));
@@ -248,7 +248,7 @@ pub fn winners(summary: &Summary) -> Option<Table> {
         column("optimizer", searcher),
         column("spec", |search: &Search| search.winner.to_string()),
     ];
-    let caption = "Tuned on validation alone, with seeds that the final runs never use.";
+    let caption = "The tuned settings. They were chosen on the validation set, with a seed that the final runs never use.";
     Some(table(caption.into(), columns, summary.tuning.iter()))
         .filter(|table| !table.rows.is_empty())
 }
@@ -291,8 +291,7 @@ pub fn searches(summary: &Summary) -> Option<Table> {
         column("runs", |search: &Search| search.runs.to_string()),
         column("seconds", |search: &Search| format!("{:.1}", search.seconds)),
     ];
-    let caption =
-        "Where each search looked. It widened the ranges that were not typed as it needed.";
+    let caption = "The ranges that each search covered. A search can go past a default range, but never past one from --range.";
     Some(table(caption.into(), columns, summary.tuning.iter()))
         .filter(|table| !table.rows.is_empty())
 }

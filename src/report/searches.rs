@@ -39,7 +39,7 @@ fn by_problem(searches: &[Search], chart: impl Fn(&str, Vec<&Search>) -> Chart) 
 pub fn keys(searches: &[Search], styles: &SeriesStyles) -> Option<Figure> {
     let metric = searches.first()?.metric;
     let caption = &format!(
-        "Each dot is a trial's {}, with any other keys varying too. Stars are what was chosen. At the edge, triangles lie outside the axis, and crosses failed.",
+        "Each dot is one trial's {}. The other settings vary too. Stars are the chosen values, triangles are results outside the axis, and crosses are failed trials.",
         metric.on("validation")
     );
     let charts = searches
@@ -79,7 +79,7 @@ pub fn sensitivity(summary: &Summary, styles: &SeriesStyles) -> Option<Figure> {
             x,
         }
     };
-    let caption = "Each optimizer at other rates, with its other keys as tuned. Stars are the chosen rates, and triangles lie outside the axis.";
+    let caption = "Each optimizer at other rates, with its other settings as tuned. Stars are the chosen rates, and triangles are results outside the axis.";
     Figure::of_charts("sensitivity", caption, by_problem(&summary.tuning, chart))
 }
 
@@ -143,7 +143,7 @@ pub fn budget(searches: &[Search], styles: &SeriesStyles) -> Option<Figure> {
         }
     };
     let caption = &format!(
-        "The best {} after so many trials, on one seed. A line that still rises could gain from more. A failed trial counts as {}.",
+        "The best {} after each number of trials, on one seed. If a line is still improving, more trials could help. A failed trial counts as {}.",
         metric.on("validation"),
         metric.failure_text()
     );

@@ -69,3 +69,8 @@ impl Style {
         )
     }
 }
+
+/// The colour that each of `specs` has in a picture of them all.
+pub(crate) fn colours(specs: &[&Spec]) -> Vec<&'static str> {
+    Style::apart(specs, false).iter().map(|style| style.colour).collect()
+}

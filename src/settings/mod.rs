@@ -13,7 +13,7 @@ pub use table::Setting;
 
 use crate::data::{Data, LabelColumn, Normalization, Source};
 use crate::error::{At, Result, refuse};
-use crate::model::{Activation, Architecture, Layers};
+use crate::model::{Activation, Architecture, Description, Layers};
 use crate::optim::{Schedule, Spec, StoredSpec, Warmup};
 use crate::task::Task;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -29,58 +29,58 @@ settings! {
         /// Score the model after this many training images, and call that an epoch [default: all]
         #[serde(default)]
         epoch_size: Option<usize> = None, "N", Axis, (1.0.., "must be at least 1");
-        /// Images a step, from 1 (pure SGD) to the whole set (batch descent) [default: 256]
+        /// Images in each step, from 1 (pure SGD) to the whole set (batch descent) [default: 256]
         batch_size: usize = 256, "N", Axis, (1.0.., "must be at least 1");
-        /// Decides the split, the initial weights and the order [default: 0]
+        /// The seed of the validation split, the initial weights and the order of the images [default: 0]
         seed: u64 = 0, "N", Identity;
-        /// The layers before the last, as in conv32x3-pool2-drop0.25-128, or `none` [default: 50]
+        /// The hidden layers, as in conv32x3-pool2-drop0.25-128, or `none` [default: 50]
         #[serde(alias = "hidden")]
         model: Layers = Layers::dense(&[50]).expect("it is a width"), "LAYERS", Axis;
-        /// After each hidden layer [default: tanh, or relu if the model has a convolution]
+        /// The activation after each hidden layer [default: tanh, or relu if the model has a convolution]
         activation: Option<Activation> = None, "tanh|relu|sigmoid", Axis;
         /// What the model learns: each image's label, or the image itself [default: classify]
         #[serde(default)]
         task: Task = Task::Classify, "classify|autoencoder", Axis;
-        /// The rate by epoch: constant, cosine, linear, inverse-sqrt, exponential:gamma=G or
-        /// step:every=N,gamma=G; by step with the key per=step [default: constant]
+        /// How the learning rate changes by epoch: constant, cosine, linear, inverse-sqrt, exponential:gamma=G or
+        /// step:every=N,gamma=G. To change it at every step, write it as in cosine:per=step [default: constant]
         schedule: Schedule = Schedule::default(), "SCHEDULE", Axis;
-        /// Raise the rate from 0 over this many steps, or this share of them
+        /// Raise the learning rate from 0 over this many steps, or this percentage of all steps
         #[serde(default)]
         warmup: Warmup = Warmup::default(), "STEPS|N%", Axis;
-        /// Scale the whole model's gradient down to this norm, where it is longer
+        /// Limit the norm of the whole model's gradient to this value
         #[serde(default)]
         clip_norm: Option<f64> = None, "X", Axis, ((Excluded(0.0), Unbounded), "must be above 0");
-        /// The share of each hidden layer's outputs to drop in training [default: 0]
+        /// The fraction of each hidden layer's outputs to drop in training [default: 0]
         #[serde(default)]
-        dropout: f64 = 0.0, "P", Axis, (0.0..1.0, "is the share to drop, at least 0 and below 1");
+        dropout: f64 = 0.0, "P", Axis, (0.0..1.0, "is the fraction to drop, at least 0 and below 1");
         /// Shift, turn and scale each training image a little, at random
         #[serde(default)]
         augment: bool = false, "", Axis;
-        /// Each epoch shuffles the images; --no-shuffle takes them in the file's order
+        /// Images are shuffled for each epoch. With --no-shuffle they come in the file's order
         shuffle: bool = true, "", Identity;
         /// Record the steps' losses and norms in steps.csv
         #[serde(default)]
         trace: bool = false, "", Other;
-        /// Start from a safetensors file, gradrace's or PyTorch's, with its layers, activation and scale
+        /// Start from the model in this safetensors file, from gradrace or PyTorch. Its layers, activation and pixel scaling are used too
         init: Option<PathBuf> = None, "FILE", Other;
     }
     "Data" {
-        /// How many images to hold out for validation [default: the set's own, or a sixth up to 10000]
+        /// How many images to hold out for validation [default: the data's own validation set, or a sixth of the images, at most 10000]
         val_size: Option<usize> = None, "N", Axis;
-        /// Subtracted from pixels from 0 to 1 [default: the training images' mean]
+        /// Subtract this from each pixel, on a scale from 0 to 1 [default: the training images' mean]
         #[serde(default)]
         mean: Option<f64> = None, "M", Axis, (-1.0..=1.0, "is on the scale of pixels from 0 to 1");
-        /// What they are then divided by [default: the training images' deviation]
+        /// Then divide each pixel by this [default: the training images' standard deviation]
         #[serde(default)]
         std: Option<f64> = None, "S", Axis, (1e-6..=1e6, "must be from 1e-6 to 1e6");
     }
     // The contents of the files are in a run's identity, so the files are free to move.
     in source "Data" {
-        /// A folder of IDX files or of pictures by class, a CSV or an .npz [default: the built-in MNIST]
+        /// A CSV or .npz file, a folder of IDX files, or a folder with a folder of pictures for each class [default: the built-in MNIST]
         data: Option<PathBuf>, "PATH", Axis;
         /// A test set, in place of any that --data has
         test_data: Option<PathBuf>, "PATH", Other;
-        /// A table's label: first, last, a header's name, or a number from 1
+        /// Which column of a table has the label: first, last, its name, or its number from 1
         label_column: Option<LabelColumn>, "COLUMN", Other;
     }
 }
@@ -142,6 +142,20 @@ impl Settings {
         let activation = self.activation.unwrap_or(self.model.usual_activation());
         let outputs = self.task.outputs(size, data.classes);
         Architecture::new(&self.model, activation, self.dropout, size, outputs)
+    }
+
+    /// What a model file says of a model that they train on `data`.
+    pub(crate) fn description(&self, data: &Data) -> Result<Description> {
+        Ok(Description {
+            layers: self.model.clone(),
+            activation: self.architecture(data)?.activation,
+            task: self.task,
+            normalization: self.normalization(data),
+            size: data.images.size,
+            classes: data.classes,
+            names: data.names.clone(),
+            profile: Some(data.profile()),
+        })
     }
 
     /// What pixels are standardised by.

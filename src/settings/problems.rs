@@ -44,7 +44,7 @@ impl Setting {
     /// `--problem`, which gives several settings their values.
     pub const PROBLEM: Self = Self {
         name: "problem",
-        help: "A named set of settings, which other flags override; `digits` reaches 99% in seconds",
+        help: "A ready-made set of settings. Other flags override them. `digits` reaches 99% in seconds",
         heading: "Training",
         value_name: "digits|pytorch-example|deep|autoencoder|large-batch|cnn",
         effect: Effect::Axis,

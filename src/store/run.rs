@@ -160,7 +160,7 @@ impl Run {
             ),
         ];
         if let Some((_, what)) = laid_out.iter().find(|own| own.0 && is_extended && done > 0) {
-            refuse!(epochs: "cannot change: the {what} of {} is laid out over {}; start a new run", path.display(), own.epochs);
+            refuse!(epochs: "cannot change: the {what} of {} depends on its length of {} epochs; start a new run", path.display(), own.epochs);
         }
         if has_ended {
             let run = Self::new(folder, record, &start, trainer)?;
@@ -175,19 +175,8 @@ impl Run {
     }
 
     fn new(folder: Folder, record: Record, start: &Checkpoint, trainer: &Trainer) -> Result<Self> {
-        let (settings, data) = (record.settings(), &trainer.data);
-        let description = Description {
-            layers: settings.model.clone(),
-            activation: settings.architecture(data)?.activation,
-            task: settings.task,
-            normalization: settings.normalization(data),
-            size: data.images.size,
-            classes: data.classes,
-            names: data.names.clone(),
-            profile: Some(data.profile()),
-        };
         Ok(Self {
-            description,
+            description: record.settings().description(&trainer.data)?,
             saved: SavedRun {
                 record,
                 history: start.history.clone(),

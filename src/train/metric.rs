@@ -71,7 +71,7 @@ impl Metric {
 
     /// [`of_failure`](Self::of_failure) in words.
     pub fn failure_text(self) -> &'static str {
-        if self == Self::Accuracy { "0%" } else { "the loss of a guess" }
+        if self == Self::Accuracy { "0%" } else { "the loss of a model that has learned nothing" }
     }
 
     /// The first epoch with the best value [`on_validation`](Self::on_validation).
@@ -83,7 +83,11 @@ impl Metric {
 
     /// [`best_epoch`](Self::best_epoch) in words.
     pub fn best_epoch_text(self) -> &'static str {
-        if self == Self::TrainLoss { "its lowest epoch" } else { "the best validation epoch" }
+        if self == Self::TrainLoss {
+            "the epoch where it is lowest"
+        } else {
+            "the best validation epoch"
+        }
     }
 
     /// `accuracy` or `loss`.

@@ -33,3 +33,4 @@ pub use experiment::{Difference, Experiment};
 pub use metric::Metric;
 pub use trained::{Trained, train};
 pub use trainer::Trainer;
+pub(crate) use workers::on_threads;

@@ -64,7 +64,7 @@ fn eval_says_when_the_model_and_the_data_do_not_fit() {
     scratch.fails("eval run --data narrow", 1, "takes images of 28×28, but these are 14×56");
     scratch.fails("eval run --data letters", 1, "knows the labels 0 to 9");
     assert!(scratch.ok("eval run --data negative").stderr.contains("seem to be inverted"));
-    scratch.fails("eval run --activation relu", 2, "describes itself");
+    scratch.fails("eval run --activation relu", 2, "has its own settings");
 }
 
 #[test]

@@ -305,3 +305,43 @@ fn flags_override_a_preset() {
     assert_eq!([&*last["step"], &last["x"], &last["y"]], ["1", "-0.596", "0.2"]);
     assert!(scratch.text("out/paths.svg").contains(">-60<"));
 }
+
+#[test]
+fn lr_and_vary_set_the_presets_optimizers_and_leave_what_was_typed() {
+    let scratch = Scratch::new();
+    let labels = |words: &str| {
+        let found =
+            scratch.ok(&format!("landscape cubic --steps 2 --json {words}")).json().remove(0);
+        Vec::from_iter(
+            found["endings"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|own| own["optim"].as_str().unwrap().to_owned()),
+        )
+    };
+    assert_eq!(labels("--lr 0.5"), ["sgd:lr=0.5", "rmsprop:lr=0.5", "adam:lr=0.5"]);
+    assert_eq!(
+        labels("--optim sgd:lr=0.2 --optim adam:name=A --vary lr=1,2 --out a"),
+        ["sgd:lr=0.2", "A lr=1", "A lr=2"]
+    );
+    assert!(scratch.text("a/paths.svg").contains(">A lr=2<"));
+    scratch.fails("landscape cubic --vary rho=0.5", 2, "would change nothing");
+    scratch.fails("landscape cubic --optim sgd:lr=1 --lr 2", 2, "conflicts");
+}
+
+#[test]
+fn the_courses_mistakes_do_what_it_says() {
+    let late = |preset: &str, keys: &str| {
+        let mut race = gradrace::landscape::Preset::named(preset).unwrap().race().unwrap();
+        let (right, steps) = race.runs.remove(0);
+        race.runs = vec![
+            (right, steps),
+            (example_rule(&format!("mistakes/late_adagrad.rule:{keys}")).parse().unwrap(), steps),
+        ];
+        race.run().unwrap()
+    };
+    let (steep, trap) = (late("beale-steep", "lr=0.1"), late("camel-trap", "lr=0.3"));
+    assert!(steep[0].diverged_at.is_none() && steep[1].diverged_at.is_some());
+    assert!(trap[0].losses[100] > -0.3 && trap[1].losses[100] < -1.03);
+}

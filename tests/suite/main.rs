@@ -18,6 +18,7 @@ mod model_files;
 mod numpy;
 
 mod pictures;
+mod play;
 mod preparation;
 mod pytorch;
 #[expect(dead_code, reason = "the tests take only seeded numbers from it")]
@@ -31,6 +32,7 @@ mod resume;
 mod rules;
 #[cfg(unix)]
 mod store;
+mod suite;
 mod support;
 mod train;
 mod tuning;

@@ -139,7 +139,7 @@ fn every_optimizer_fits_a_small_terminal_and_has_a_line_of_its_own() {
         .ok("compare --data small --epochs 2 --hidden 8 --seeds 3 --optim all --out all")
         .stdout;
     assert!(
-        printed.lines().count() <= 16 + Spec::names().count()
+        printed.lines().count() <= 18 + Spec::names().count()
             && printed.lines().all(|line| line.chars().count() <= 80),
         "{printed}"
     );
@@ -151,7 +151,7 @@ fn every_optimizer_fits_a_small_terminal_and_has_a_line_of_its_own() {
     assert!(
         Spec::names().all(|name| printed.lines().any(|line| line.starts_with(&format!("{name} "))))
     );
-    assert!(scratch.text("all/one_by_one.svg").contains("bands their 95% intervals"));
+    assert!(scratch.text("all/one_by_one.svg").contains("bands are their 95% intervals"));
 }
 
 #[test]

@@ -10,7 +10,8 @@ pub fn assert_matrix_rules_equal_the_cpus(hardware: &str) {
         "normuon",
         "adafactor",
         "shampoo:precondition_frequency=4,max_precondition_dim=30",
-        "soap:max_precondition_dim=12",
+        // These gradients lack some directions, where a smaller ε would blow rounding up to whole steps.
+        "soap:max_precondition_dim=12,eps=1e-3",
     ] {
         let name = &optim[..4];
         let train = |flags: &str, out: &str| {
@@ -33,7 +34,7 @@ fn matrix_rules_are_the_same_in_tensor_operations() {
 fn matrix_rules_learn_and_resume_to_the_same_bits_on_any_threads() {
     let scratch = Scratch::with_small_data();
     for (optim, model) in [
-        ("soap", "--data small --hidden 20"),
+        ("soap:lr=0.02", "--data small --hidden 20"),
         ("shampoo", CONV),
         ("normuon", CONV),
         ("adafactor:lr=0.1", CONV),
@@ -71,7 +72,11 @@ fn wrong_shapes_and_squares_too_large_are_refused_before_training() {
     );
     scratch.write("long.rule", "w -= lr * (1 - t/steps) * g");
     scratch.ok("train --data small --optim long.rule:lr=0.1 --epochs 1 --out long");
-    scratch.fails("train --resume long --epochs 2", 2, "the rule of long is laid out over 1");
+    scratch.fails(
+        "train --resume long --epochs 2",
+        2,
+        "the rule of long depends on its length of 1",
+    );
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn a_comparison_grows_and_never_shrinks() {
     let grown = scratch.ok("compare --optim adagrad --out big").stderr;
     assert!(grown.contains("3 runs to do") && grown.contains("keeps it: 3 optimizers"), "{grown}");
     assert_eq!(covered(&scratch, "big"), ["adam 3", "sgd 3", "adagrad 3"]);
-    scratch.fails("compare --seed 1 --out big", 1, "has seed 0, which conflicts with 1");
+    scratch.fails("compare --seed 1 --out big", 1, "has seed 0, but you asked for 1");
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn a_run_whose_folder_is_taken_writes_nothing_more() {
             "train --data small --epochs 1 --optim sgd --out taken",
         ),
         (
-            "compare --data small --epochs 50 --seeds 9999 --out taken",
+            "compare --data small --epochs 400 --threads 1 --seeds 9999 --out taken",
             "compare --data small --epochs 1 --seeds 1 --out taken",
         ),
     ] {
@@ -172,6 +172,8 @@ fn a_run_whose_folder_is_taken_writes_nothing_more() {
             scratch.command(first).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
         lines.find(|line| line.starts_with("1/") || line.contains("training,"));
+        // Into the next run's training, since no check can cover a write that has begun.
+        std::thread::sleep(std::time::Duration::from_millis(50));
         signal(&child, "STOP");
         assert_eq!(scratch.shell("rm -rf taken").code, Some(0));
         scratch.ok(second);
@@ -198,7 +200,7 @@ fn a_comparison_keeps_to_its_backend_and_its_runs_to_their_settings() {
     scratch.fails(
         "compare --backend cpu --out big",
         1,
-        "has backend ndarray, which conflicts with cpu",
+        "has backend ndarray, but you asked for cpu",
     );
     let plan = scratch.ok("compare --backend auto --out big --plan --lines 1").stdout;
     assert!(plan.contains("--backend ndarray"), "{plan}");

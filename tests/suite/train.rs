@@ -196,3 +196,26 @@ fn every_command_has_help_and_completions() {
         assert!(help.contains(&format!("  {name} ")), "{name} is not in the help");
     }
 }
+
+#[test]
+fn help_and_results_fit_80_columns() {
+    let scratch = Scratch::with_small_data();
+    let commands =
+        "train compare report eval predict landscape play check export work mnist devices"
+            .split(' ');
+    let others = [
+        "help",
+        "landscape",
+        "landscape beale",
+        "train --data small --epochs 100 --out r",
+        "eval r",
+        "check adam adamw",
+    ];
+    for words in commands.map(|own| format!("help {own}")).chain(others.map(String::from)) {
+        let printed = scratch.run(&words).stdout;
+        assert!(
+            !printed.is_empty() && printed.lines().all(|line| line.chars().count() <= 80),
+            "{words}: {printed}"
+        );
+    }
+}

@@ -150,7 +150,7 @@ fn the_headline_says_when_a_typed_range_held_a_search_back() {
         "{}",
         failed["verdict"]
     );
-    assert!(text(&failed, "tuning_verdict").contains("No rates were swept for sgd"));
+    assert!(text(&failed, "tuning_verdict").contains("Other rates were not tried for sgd"));
     let low = summary(&scratch, &format!("{tune} --range adam:lr=1e-5..3e-4"));
     assert!(text(&low, "verdict").contains("adam is limited by --range: its best lr"));
 }
@@ -241,7 +241,7 @@ fn each_optimizer_has_its_own_number_of_seeds_and_none_drops_out() {
         "{verdict}"
     );
     assert!(
-        verdict.contains("shares no two seeds with")
+        verdict.contains("shares fewer than two seeds with")
             && text(&found, "speed_verdict").contains("the other 2")
     );
     assert!(scratch.text("all/table.md").contains("seeds |"));

@@ -86,6 +86,10 @@ struct Lowering<'a> {
     formula: &'a mut Formula,
 }
 
+pub fn is_function(name: &str) -> bool {
+    FUNCTIONS.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
+}
+
 impl Lowering<'_> {
     fn value(&mut self, expression: &Expression) -> Result<usize, String> {
         let has_tensors = self.scope.has_tensors;

@@ -122,6 +122,13 @@ impl<'a> Parser<'a> {
                 let name = self.take_while(|_, next| continues_name(next));
                 match self.peek() {
                     Some('(') => Ok(Expression::Call(name.into(), self.bracketed(true)?)),
+                    Some(next)
+                        if continues_name(next)
+                            && super::lower::is_function(name)
+                            && !self.has_word() =>
+                    {
+                        Err(format!("{name} needs brackets, as in {name}(x)"))
+                    }
                     _ => Ok(Expression::Name(name.into())),
                 }
             }
@@ -129,6 +136,14 @@ impl<'a> Parser<'a> {
             Some(_) => Err(format!("a number, a name or `(` is missing before `{}`", self.next())),
             None => Err("it ends where a number, a name or `(` should come".into()),
         }
+    }
+
+    /// Whether `and` or `or` comes next.
+    fn has_word(&mut self) -> bool {
+        let rest = self.rest;
+        let found = self.take(&["and", "or"]).is_some();
+        self.rest = rest;
+        found
     }
 
     fn bracketed(&mut self, is_list: bool) -> Result<Vec<Expression>, String> {

@@ -61,7 +61,7 @@ fn every_matrix_operation_means_what_it_does_in_pytorch() {
             [0.0, 0.0, -4.0, 6.0, 3.0, 0.0],
         ),
         (
-            "state r\nif t == 1\nr = 1\nelse if t == 2\nr += row_mean(g)\nelse\nw = r\nend",
+            "state r\nif t == 1\nr = 1\nelse if t == 2\nr += row_mean(g)\nelse\nw = r + 0*g\nend",
             [4.0, 4.0, 4.0, -1.0 / 3.0, -1.0 / 3.0, -1.0 / 3.0],
         ),
         // A file's own names come first, and the new words are still free as names.
@@ -200,7 +200,7 @@ fn a_watch_line_gives_its_mean_where_it_is_reached() {
 
 #[test]
 fn a_convolutions_weight_has_one_row_for_each_filter() {
-    let optimizer = rule("state r\nr += row_mean(g)\nw = r");
+    let optimizer = rule("state r\nr += row_mean(g)\nw = r + 0*g");
     let grad = Tensor::<4>::from_data([[[[1.0, 3.0]]], [[[5.0, 9.0]]]], &Device::flex());
     let (weight, state) = optimizer.step(0.1, grad.zeros_like(), grad.clone(), None);
     let (weight, _) = optimizer.step(0.1, weight, grad, state);

@@ -38,3 +38,14 @@ fn two_seeds_that_agree_exactly_prove_nothing() {
     assert_eq!(Estimate::of([0.87 - 0.80, 0.67 - 0.60]).unwrap().p, Some(0.5));
     assert_eq!(Estimate::of([0.0; 5]).unwrap().p, Some(1.0));
 }
+
+#[test]
+fn a_speedup_is_the_same_from_both_sides() {
+    use crate::compare::overall::speedup_of_curves as speedup;
+    let (fast, slow) = ([-5.0, -3.0, -1.0, -0.5, -0.4], [-6.0, -5.0, -4.0, -3.0, -2.0]);
+    assert_eq!(
+        [speedup(&fast, &slow), speedup(&slow, &fast), speedup(&slow, &slow)],
+        [2.0, 0.5, 1.0].map(Some)
+    );
+    assert_eq!(speedup(&[-9.0; 5], &slow), Some(0.2));
+}
