@@ -17,8 +17,8 @@ ADAM = f"--optim adam --batch-size 128 {RELU} --model"
 PROBLEMS = [
     ("pytorch-example", 2, EXAMPLE, 0.032),
     ("digits", 3, DIGITS, 0.128),
-    ("deep", 2, f"--optim adam --model {'-'.join(['32'] * 12)}", 1),
-    ("autoencoder", 2, f"--optim adam --task autoencoder --model 96-48-16-48-96 {RELU}", 1),
+    ("deep", 2, f"--optim adam --model {'-'.join(['32'] * 8)}", 1),
+    ("autoencoder", 2, f"--optim adam --task autoencoder --model 64-16-64 {RELU}", 1),
     ("large-batch", 5, f"--optim adam --batch-size 5000 --model 64-64 {RELU}", 1),
 ]
 SHAPES = [
@@ -44,7 +44,7 @@ def layers(options: argparse.Namespace) -> None:
         for case in PROBLEMS + SHAPES:
             name, epochs, text, share = case
             flags = text.split() + ["--data", str(options.fashion)] * ("Fashion" in name)
-            own = ["--problem", name] + ["--optim", "adam"] * (share == 1)
+            own = ["--problem", name] + ["--optim", "adam", "--epoch-size", "50000"] * (share == 1)
             words = ["train", "--backend", "cpu", "--epochs", str(epochs)]
             words += own if case in PROBLEMS else flags
             ours = gradrace(binary, words, out=Path(folder, name)).process

@@ -59,4 +59,4 @@ def transformer(optimizer: Callable[..., Any], seed: int) -> Iterator[dict[str, 
 
 if __name__ == "__main__":
     optim = ["sgd", "adamw", "muon", "soap"]
-    print(gradrace.compare(problem=transformer, optim=optim, tune=True, trials=14, seeds=5))
+    print(gradrace.compare(problem=transformer, optim=optim, tune=True, trials=14))

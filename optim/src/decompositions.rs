@@ -3,8 +3,10 @@
 //! Each sign that the mathematics leaves open is fixed, so that all backends and the PyTorch form agree.
 
 use crate::formula::Matrix;
+use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::traits::{RealField, math_utils::from_f64};
-use faer::{Mat, MatRef, Side};
+use faer::{Accum, Mat, MatRef, Par, Side};
+use std::collections::HashMap;
 
 /// For a negative power, an eigenvalue counts as at least this share of the highest. Below that, `f32` has only noise.
 const FLOOR: f64 = 1e-6;
@@ -35,20 +37,16 @@ pub fn decompose<T: RealField + Copy + Into<f64>>(
     let result = match function {
         _ if !f64::is_finite(sum) => None,
         Matrix::Qr => Some(qr(&Mat::from_fn(rows, columns, |i, j| x[(i, j)] * factor))),
-        _ => Mat::from_fn(rows, rows, |i, j| {
-            (x[(i, j)] * factor + x[(j, i)] * factor) * from_f64::<T>(0.5)
-        })
-        .self_adjoint_eigen(Side::Lower)
-        .ok()
-        .map(|eigen| {
-            let values =
-                Vec::from_iter(eigen.S().column_vector().iter().map(|&own| own.into() * scale));
-            if function == Matrix::Power {
-                power(eigen.U(), &values, other[0])
-            } else {
-                eigenvectors(eigen.U())
+        _ => {
+            let half = factor * from_f64::<T>(0.5);
+            let symmetric = Mat::from_fn(rows, rows, |i, j| x[(i, j)] * half + x[(j, i)] * half);
+            match function {
+                Matrix::Power => power(&symmetric, scale, other[0]),
+                _ => {
+                    symmetric.self_adjoint_eigen(Side::Lower).ok().map(|own| eigenvectors(own.U()))
+                }
             }
-        }),
+        }
     };
     match result {
         Some(result) => (0..result.ncols())
@@ -85,11 +83,59 @@ fn eigenvectors<T: RealField + Copy + Into<f64>>(rising: MatRef<T>) -> Mat<T> {
     scaled(falling, |column| largest(column).signum())
 }
 
-/// Negative eigenvalues count as 0. Any negative power of a matrix of zeros is zero.
-fn power<T: RealField + Copy>(vectors: MatRef<T>, values: &[f64], power: f64) -> Mat<T> {
-    let least = if power < 0.0 { FLOOR * values[values.len() - 1].max(0.0) } else { 0.0 };
-    let raised = |column: usize| {
-        if power < 0.0 && least == 0.0 { 0.0 } else { values[column].max(least).powf(power) }
+/// For each column the number of its group of equal ones, and each group's first column and size.
+fn equal_columns<T: RealField + Copy + Into<f64>>(x: &Mat<T>) -> (Vec<usize>, Vec<(usize, f64)>) {
+    let (mut groups, mut by_diagonal) = (Vec::<(usize, f64)>::new(), HashMap::new());
+    let group_of = |column: usize| {
+        let known =
+            *by_diagonal.entry(f64::to_bits(x[(column, column)].into())).or_insert(groups.len());
+        let is_same =
+            groups.get(known).is_some_and(|own| x.col_as_slice(own.0) == x.col_as_slice(column));
+        let group = if is_same { known } else { groups.len() };
+        groups.extend((!is_same).then_some((column, 0.0)));
+        groups[group].1 += 1.0;
+        group
     };
-    scaled(vectors, raised) * vectors.transpose()
+    ((0..x.ncols()).map(group_of).collect(), groups)
+}
+
+/// Of `scale` times the symmetric `x`. Negative eigenvalues count as 0, and any negative power of
+/// a matrix of zeros is zero.
+///
+/// Pixels that are always blank give equal columns. Each such group is decomposed as one column,
+/// and the differences within it have the eigenvalue 0.
+fn power<T: RealField + Copy + Into<f64>>(x: &Mat<T>, scale: f64, power: f64) -> Option<Mat<T>> {
+    let (group_of, groups) = equal_columns(x);
+    let (count, roots) =
+        (groups.len(), Vec::from_iter(groups.iter().map(|own| from_f64::<T>(own.1.sqrt()))));
+    let reduced =
+        Mat::from_fn(count, count, |a, b| x[(groups[a].0, groups[b].0)] * roots[a] * roots[b]);
+    let eigen = reduced.self_adjoint_eigen(Side::Lower).ok()?;
+    let value = |place: usize| scale * eigen.S()[place].into();
+    let least = if power < 0.0 { FLOOR * value(count - 1).max(0.0) } else { 0.0 };
+    let raised =
+        |value: f64| if power < 0.0 && least == 0.0 { 0.0 } else { value.max(least).powf(power) };
+    let (left, mut lower) = (scaled(eigen.U(), |column| raised(value(column))), reduced);
+    let whole = BlockStructure::Rectangular;
+    triangular::matmul(
+        &mut lower,
+        BlockStructure::TriangularLower,
+        Accum::Replace,
+        left,
+        whole,
+        eigen.U().transpose(),
+        whole,
+        from_f64::<T>(1.0),
+        Par::Seq,
+    );
+    let of_zero = raised(0.0);
+    Some(Mat::from_fn(x.nrows(), x.nrows(), |i, j| {
+        let (a, b) = (group_of[i], group_of[j]);
+        let own = lower[(a.max(b), a.min(b))] / (roots[a] * roots[b]);
+        if a == b {
+            own + from_f64::<T>(of_zero * (f64::from(i == j) - groups[a].1.recip()))
+        } else {
+            own
+        }
+    }))
 }

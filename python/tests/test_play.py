@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM, PATH = shutil.which("chromium"), os.environ["PATH"]
 pytestmark = pytest.mark.skipif(not (CHROMIUM or os.environ.get("CI")), reason="needs chromium")
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_paths_follow_the_start_and_the_sliders_and_the_address_holds_them(page)
     expect(page.locator("#play")).to_have_text("Play")
     expect(adam).to_contain_text("grad_sq")
     page.wait_for_url("**at=30*")
-    shown = command.inner_text(), adam.inner_text()
+    shown = command.text_content(), adam.inner_text()
     page.reload()
     expect(command).to_have_text(shown[0])
     assert adam.inner_text() == shown[1]
@@ -69,7 +69,7 @@ def test_paths_follow_the_start_and_the_sliders_and_the_address_holds_them(page)
 def test_mistakes_are_shown_at_their_line_and_text_stays_text(page):
     page.select_option("#preset", "cubic")
     page.click("#use")
-    expect(page.locator("#states .card").last).to_contain_text("sum_sq")
+    expect(page.locator("#states .card").last).to_contain_text("mine.rule")
     page.fill("#function", "x^2 +")
     expect(page.locator("#error")).to_contain_text("cannot read the function")
     page.fill("#function", "abs(x - 3)")

@@ -32,7 +32,7 @@ pub struct Args {
     /// Tune each optimizer on four hard problems, and give one answer [default optimizers: sgd adamw muon soap]
     #[arg(long, conflicts_with = "problem")]
     suite: bool,
-    /// Runs of each optimizer, with seeds counting up from --seed [default: 10, or 5 in the suite]
+    /// Runs of each optimizer, with seeds counting up from --seed [default: 10]
     #[arg(long, value_name = "N")]
     seeds: Option<u64>,
     /// First search for each optimizer's best settings, on the validation set. With `lr`, search only for its learning rate

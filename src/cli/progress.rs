@@ -35,7 +35,7 @@ impl ProgressView {
                 *phase = None;
                 match later {
                     0 => note!(progress: "{runs} runs to do"),
-                    _ => note!(progress: "{runs} runs to do, and about {later} more after tuning"),
+                    _ => note!(progress: "{runs} runs to do, and about {later} more after them"),
                 }
                 standings.restart(so_far);
                 let style = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
@@ -53,8 +53,7 @@ impl ProgressView {
                 bar.set_prefix(format!("{ended}/{runs} runs,"));
                 bar.set_message(standings.lines());
                 if bar.is_hidden() {
-                    note!(progress: "{ended}/{runs}  {}; {} left",
-                        outcome(run, standings.metric),
+                    note!(progress: "{ended}/{runs}  {}{}{}; {} left", entrant.problem, if entrant.problem.is_empty() { "" } else { ": " }, outcome(run, standings.metric),
                         HumanDuration(bar.eta())
                     );
                 }

@@ -72,10 +72,10 @@ impl Comparison {
         let (request, Plan { jobs, later, .. }) =
             (whole.request(), Plan::of(&whole, RunIndex::read(folder)?)?);
         let each = (jobs.len() + later).div_ceil(whole.problems.len() * request.optims.len());
-        // Half of a search's runs for the rate are short.
+        // About half of a search's runs for the rate are short.
         let share = 1.0
             - request.tune.as_ref().map_or(0.0, |tune| {
-                0.4 * RATE_RUNS as f64 / (tune.runs() as f64 + 2.0 * request.seeds as f64)
+                0.4 * RATE_RUNS as f64 / (tune.runs() + request.final_runs()) as f64
             });
         let mut seconds = 0.0;
         for problem in whole.problems.iter().filter(|_| each > 0) {

@@ -108,7 +108,7 @@ impl Summary {
             (scoring.set(), rivals.first().and_then(|own| own.varied.clone()));
         let tests = ending.pairs.iter().filter(|pair| pair.p.is_some()).count();
         let power = has_verdicts
-            .then(|| Power::of(ending.deciding(), tests, metric, ending.rows[0].score.mean))
+            .then(|| Power::of(ending.deciding(), tests, metric, ending.reference().score.mean))
             .flatten();
         let too_few = power.and_then(|power| wording::too_few(&power, metric));
         let answer = obstacle

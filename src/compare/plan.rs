@@ -138,6 +138,7 @@ impl Planner<'_> {
                 _ if is_grid => Role::Chosen,
                 None => Role::Given,
                 Some(_) if winner.as_ref() == Some(&start) => Role::DefaultAndTuned,
+                Some(_) if !self.request.shows_untuned() => Role::Tuned,
                 Some(_) => {
                     let untuned = self.group(entry, &start, Role::Default, purpose, first_seed);
                     self.add(untuned);

@@ -13,8 +13,8 @@ use std::collections::HashSet;
 pub const DEFAULT_TRIALS: usize = 21;
 /// The trials of a search for the rate alone.
 const RATE_TRIALS: usize = 4;
-/// The suite's problems, and the trials and seeds that each optimizer gets in each.
-const SUITE: ([&str; 4], usize, u64) = (["deep", "autoencoder", "large-batch", "cnn"], 14, 5);
+/// The suite's problems, and the trials that each optimizer gets in each.
+const SUITE: ([&str; 4], usize) = (["deep", "autoencoder", "large-batch", "cnn"], 14);
 const MAX_SEEDS: u64 = 10_000;
 const MAX_TRIALS: usize = 10_000;
 const MAX_VALUES: usize = 1000;
@@ -109,9 +109,8 @@ impl Request {
         optims.extend(usual.iter().map(|name| name.parse().expect("it is a named rule")));
         let named = |name: &str| optims.iter().find(|spec| spec.name() == name);
         let baseline = named("adamw").or(named("adam")).or(optims.first()).map(Spec::label);
-        let (problems, trials, seeds) = SUITE;
+        let (problems, trials) = SUITE;
         Self {
-            seeds,
             tune: Some(Tuning::Keys { trials, ranges: Vec::new() }),
             vary: vec![Vary {
                 key: vary::PROBLEM.into(),
@@ -129,10 +128,19 @@ impl Request {
         self.varies(vary::PROBLEM)
     }
 
+    /// Whether the untuned specs run beside the tuned ones. The suite spends that time on seeds.
+    pub(super) fn shows_untuned(&self) -> bool {
+        self.tune.is_some() && !self.has_named_problems()
+    }
+
+    /// Of one optimizer in one problem, after any search.
+    pub(super) fn final_runs(&self) -> usize {
+        self.seeds.min(MAX_SEEDS) as usize * (1 + usize::from(self.shows_untuned()))
+    }
+
     /// About how many runs it takes.
     pub fn runs(&self) -> usize {
-        let seeds = self.seeds.min(MAX_SEEDS) as usize;
-        let each = self.tune.as_ref().map_or(seeds, |tune| tune.runs().saturating_add(2 * seeds));
+        let each = self.tune.as_ref().map_or(0, Tuning::runs).saturating_add(self.final_runs());
         let of_spec = |spec: &Spec| {
             let axes = self.vary.iter().filter(|axis| axis.is_setting() || axis.is_for(spec));
             axes.map(|axis| axis.values.len()).fold(each, usize::saturating_mul)

@@ -15,7 +15,7 @@ const POWER: f64 = 0.8;
 /// The gap that seeds should be able to show: of accuracy, and as a share of a loss.
 const WORTHWHILE: [f64; 2] = [0.005, 0.05];
 /// The most seeds that are advised.
-const MOST_SEEDS: usize = 10_000;
+pub const MOST_SEEDS: usize = 10_000;
 /// A run has collapsed if it is this far below its optimizer's median, with twice the errors or loss.
 const COLLAPSE: f64 = 0.05;
 /// What each failure of the trailing side alone multiplies p by. A half would be exact; the rest
@@ -249,7 +249,7 @@ pub struct Power {
 }
 
 impl Power {
-    /// Of `pairs` that are corrected for this many `tests`, where the best score is `best`.
+    /// Of `pairs` that are corrected for this many `tests`, where the leader or the baseline scores `best`.
     pub fn of<'a>(
         pairs: impl Iterator<Item = &'a Pair> + Clone,
         tests: usize,

@@ -6,7 +6,7 @@ use super::overall::Overall;
 use super::results::Group;
 use super::row::{Place, Row};
 use super::sensitivity::Sensitivity;
-use super::verdict::Power;
+use super::verdict::{MOST_SEEDS, Power};
 use crate::text::significant;
 use crate::train::Metric;
 
@@ -34,13 +34,18 @@ pub fn obstacle(rows: &[Row], seeds: Option<usize>) -> Option<String> {
     Some(format!("No verdict: {why}."))
 }
 
+fn seeds_text(needed: usize) -> String {
+    format!("{} {needed}", if needed < MOST_SEEDS { "about" } else { "more than" })
+}
+
 /// That the seeds are too few, if they are.
 pub fn too_few(power: &Power, metric: Metric) -> Option<String> {
     let Power { seeds, needed, worthwhile, .. } = *power;
     let gap = metric.format_gap(worthwhile) + metric.gap_unit();
     (needed > seeds).then(|| {
         format!(
-            "{seeds} seeds are too few to detect a difference of {gap}. That needs about {needed}."
+            "{seeds} seeds are too few to detect a difference of {gap}. That needs {}.",
+            seeds_text(needed)
         )
     })
 }
@@ -302,8 +307,7 @@ pub fn overview(findings: &[Finding], standings: Option<String>) -> String {
     let short = Vec::from_iter(findings.iter().filter_map(|finding| finding.details.seeds_needed));
     let first = short.iter().max().map(|most| {
         format!(
-            "In {} of the {total} problems the seeds are too few to detect a small difference. That needs about {most}.",
-            short.len()
+            "In {} of the {total} problems the seeds are too few to detect a small difference. That needs {}.", short.len(), seeds_text(*most)
         )
     });
     let limits = findings

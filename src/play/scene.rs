@@ -10,12 +10,12 @@ use serde_json::{Value, json};
 /// What specs and commands call the rule that is being edited.
 pub const OWN_RULE: &str = "mine.rule";
 const MAX_OPTIMIZERS: usize = 8;
-const FIRST_RULE: &str = "# Adagrad. Change it, or write your own.
-settings lr = 0.1, eps = 1e-10
-state sum_sq
+const FIRST_RULE: &str = "# Momentum. Change it as you like.
+settings lr = 0.01, beta = 0.9
+state velocity
 
-sum_sq = sum_sq + g^2
-w = w - lr * g / (sqrt(sum_sq) + eps)
+velocity = beta*velocity + g
+w = w - lr*velocity
 ";
 
 #[derive(Deserialize)]

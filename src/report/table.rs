@@ -49,7 +49,7 @@ impl Table {
     /// As tables of at most `width` characters, each with its header first. Long cells wrap, and
     /// columns that still do not fit go to the next table, with the first one again.
     fn within(&self, width: usize) -> Vec<Vec<Vec<String>>> {
-        let least = self.room(0).min(NAME_ROOM);
+        let least = self.room(0).min(if self.header.len() > 2 { NAME_ROOM } else { 2 * NAME_ROOM });
         let mut parts: Vec<Vec<(usize, usize)>> = Vec::new();
         let used = |part: &[(usize, usize)]| part.iter().map(|(_, room)| room + GAP).sum::<usize>();
         for column in 1..self.header.len() {

@@ -15,11 +15,11 @@ const PROBLEMS: [(&str, &str); 6] = [
     ),
     (
         "deep",
-        "model=32-32-32-32-32-32-32-32-32-32-32-32 epochs=10 epoch_size=10240 warmup=5% schedule=linear:per=step",
+        "model=32-32-32-32-32-32-32-32 epochs=10 epoch_size=10240 warmup=5% schedule=linear:per=step",
     ),
     (
         "autoencoder",
-        "task=autoencoder model=96-48-16-48-96 activation=relu epochs=10 epoch_size=5120 warmup=5% schedule=linear:per=step",
+        "task=autoencoder model=64-16-64 activation=relu epochs=10 epoch_size=5120 warmup=5% schedule=linear:per=step",
     ),
     (
         "large-batch",

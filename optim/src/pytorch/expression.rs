@@ -70,6 +70,8 @@ pub struct Writer<'a> {
     pub kinds: BTreeMap<String, Kind>,
     /// The names that may hold the memory of the parameter or of its gradient.
     pub shared: BTreeSet<String>,
+    /// The names that may hold a `bool`.
+    truths: BTreeSet<String>,
     /// The given names that have been read.
     pub given: Vec<&'static str>,
     /// Whether the parameter is viewed as a matrix.
@@ -97,6 +99,13 @@ impl<'a> Writer<'a> {
             names: Names::new(rule),
             kinds: kinds.map(|(name, kind)| (name.into(), kind)).collect(),
             shared: ["w".into(), "g".into()].into(),
+            truths: rule
+                .settings
+                .iter()
+                .filter(|own| own.domain == Domain::Flag)
+                .map(|own| own.name.clone())
+                .chain(["matrix".into(), "hidden_matrix".into()])
+                .collect(),
             given: Vec::new(),
             has_shapes: rule.parsed.source.program.ops.iter().any(is_shaped),
         }
@@ -109,6 +118,9 @@ impl<'a> Writer<'a> {
         }
         if self.may_share(value) {
             self.shared.insert(name.into());
+        }
+        if self.may_be_bool(value) {
+            self.truths.insert(name.into());
         }
         self.kinds.insert(name.into(), code.kind);
         format!("{} = {}", self.names.of(name), code.text)
@@ -123,6 +135,16 @@ impl<'a> Writer<'a> {
                 arguments.iter().any(|own| self.may_share(own))
             }
             _ => false,
+        }
+    }
+
+    fn may_be_bool(&self, value: &Expression) -> bool {
+        match value {
+            Expression::Number(_) => false,
+            Expression::Name(name) => self.truths.contains(name),
+            Expression::Prefix(sign, _) => *sign == "not",
+            Expression::Infix(sign, _) => !"+-*/%@^".contains(sign),
+            Expression::Call(_, arguments) => arguments.iter().any(|own| self.may_be_bool(own)),
         }
     }
 
@@ -215,8 +237,16 @@ impl<'a> Writer<'a> {
     }
 
     fn arithmetic(&mut self, sign: &str, sides: &[Expression; 2]) -> Code {
-        let [a, b] = [self.write(&sides[0]), self.write(&sides[1])];
+        let [mut a, mut b] = [self.write(&sides[0]), self.write(&sides[1])];
         let kind = a.kind.max(b.kind);
+        // PyTorch refuses to subtract a tensor and a `bool`.
+        for (own, side) in
+            [&mut a, &mut b].into_iter().zip(sides).filter(|_| sign == "-" && kind > Kind::Number)
+        {
+            if own.kind == Kind::Number && self.may_be_bool(side) {
+                *own = Code::atom(format!("float({})", own.text), Kind::Number);
+            }
+        }
         let is_zero = |own: &crate::key::Setting| {
             own.value == Given::Number(0.0)
                 && own.domain == Domain::Finite

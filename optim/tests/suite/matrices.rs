@@ -105,6 +105,18 @@ fn decompositions_take_tiny_rank_deficient_and_broken_matrices() {
     }
 }
 
+#[test]
+fn a_power_of_a_matrix_with_equal_columns_is_right_along_and_across_them() {
+    // Its eigenvalues are 4, along [1, 1, 0], and 9 and 0.
+    let g = [vec![2.0, 2.0, 0.0], vec![2.0, 2.0, 0.0], vec![0.0, 0.0, 9.0]];
+    let across = 9e-6f64.powf(-0.5) / 2.0;
+    let wanted =
+        [0.25 + across, 0.25 - across, 0.0, 0.25 - across, 0.25 + across, 0.0, 0.0, 0.0, 1.0 / 3.0];
+    for found in in_every_form("w = matrix_power(g, -0.5)", &g) {
+        assert!(distance(&found, &wanted) < 1e-4, "{found:?}");
+    }
+}
+
 fn expression(random: &mut Random, depth: usize) -> String {
     let leaves = ["g", "w", "m", "r", "t", "rows", "0.5"];
     let forms = [

@@ -4,7 +4,7 @@ import "./landscape.js";
 import "./mnist.js";
 import { $, ask, bind, card, changed, choices, element, isMnist, latest, optimizers, readAddress, scene, showError } from "./scene.js";
 
-const NOTCHES = 200;
+const NOTCHES = 120;
 const nameOf = (spec) => spec.split(":")[0];
 const keysOf = (spec) => new Map(spec.slice(nameOf(spec).length + 1).split(",").filter(Boolean).map((item) => item.split("=")));
 

@@ -1,6 +1,6 @@
 // The paths over a landscape, and each optimizer's state at one step.
 
-import { $, ask, bind, card, changed, choices, drawnWidth, element, isMnist, latest, ofPreset, optimizers, pictureAddress, scene, writeAddress } from "./scene.js";
+import { $, ask, bind, card, changed, choices, drawnWidth, element, isMnist, latest, ofPreset, optimizers, pictureAddress, scene, showCommand, writeAddress } from "./scene.js";
 
 const PLAY_SECONDS = 6;
 let race;
@@ -32,7 +32,7 @@ const refresh = latest(async () => {
   race = { ...answer, steps };
   $("losses").hidden = !race.losses;
   if (race.losses) $("losses").src = pictureAddress(race.losses);
-  if (!isMnist()) $("command").textContent = race.command;
+  if (!isMnist()) showCommand(race.command);
   draw();
   writeAddress();
   dispatchEvent(new Event("raced"));

@@ -1,6 +1,6 @@
 // Training on MNIST, and reading a digit that the user draws.
 
-import { $, ask, bind, card, choices, drawnWidth, element, isMnist, latest, optimizers, pictureAddress, scene, showError } from "./scene.js";
+import { $, ask, bind, card, choices, drawnWidth, element, isMnist, latest, optimizers, pictureAddress, scene, showCommand, showError } from "./scene.js";
 
 let job = 0;
 // The number of the test image that is read in place of the drawing.
@@ -81,7 +81,7 @@ $("example").onclick = () => clear(Math.floor(Math.random() * 10000));
 clear();
 
 const stop = () => job && ask("stop", { job }).catch(() => {});
-$("train").onclick = () => (showError($("error")), train().catch((error) => showError($("error"), error.message)));
+$("train").onclick = () => (showError($("refusal")), train().catch((error) => showError($("refusal"), error.message)));
 $("stop").onclick = stop;
 addEventListener("pagehide", stop);
 
@@ -89,5 +89,5 @@ $("model").append(...choices.models.map(([layers, name]) => new Option(name, lay
 bind("model");
 bind("epochs");
 addEventListener("scene", latest(async () => {
-  if (isMnist()) $("command").textContent = await ask("command", question());
+  if (isMnist()) showCommand(await ask("command", question()));
 }));

@@ -20,6 +20,9 @@ export function showError(place, message) {
   place.textContent = message ?? "";
 }
 
+// Lines break between words, and not inside a flag.
+export const showCommand = (command) => $("command").replaceChildren(...command.split(/(?<= )/).map((word) => element("span", {}, word)));
+
 // A picture in an <img> can run no script.
 export const pictureAddress = (svg) => `data:image/svg+xml,${encodeURIComponent(svg)}`;
 
@@ -35,8 +38,15 @@ export async function ask(path, question = {}) {
   throw new Error(response.status === 400 ? (await response.json()).error : await response.text());
 }
 
+// The last error of each kind of work.
+const errors = new Map();
+
 // Calls `work` again when it has ended if it was asked for meanwhile, so a drag never builds a queue.
 export function latest(work) {
+  const tell = (message) => {
+    errors.set(work, message);
+    showError($("error"), [...errors.values()].find(Boolean));
+  };
   let isBusy = false;
   let isDue = false;
   return async () => {
@@ -44,7 +54,7 @@ export function latest(work) {
     if (isBusy) return;
     for (isBusy = true; isDue; ) {
       isDue = false;
-      await work().then(() => showError($("error")), (error) => showError($("error"), error.message));
+      await work().then(() => tell(), (error) => tell(error.message));
     }
     isBusy = false;
   };
