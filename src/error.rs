@@ -102,7 +102,7 @@ pub enum StoreError {
     InUse(PathBuf),
     #[error("{} was moved or removed while this process was using it, so nothing more is written there", .0.display())]
     Gone(PathBuf),
-    #[error("{} has {} {had}, but you asked for {asked}", folder.display(), name.replace('_', "-"))]
+    #[error("{} has {} {had}, which conflicts with {asked}", folder.display(), name.replace('_', "-"))]
     Conflict { folder: PathBuf, name: String, had: String, asked: String },
     /// `name` is `data`, `init`, or a rule file's.
     #[error("the contents of {name} have changed since {} began", folder.display())]

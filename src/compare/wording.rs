@@ -245,7 +245,7 @@ pub fn trained(groups: &[&Group]) -> String {
     listed(&Vec::from_iter(all.iter().map(String::as_str)))
 }
 
-/// The best mean rank, and the record of the first few against the `baseline`.
+/// The best mean rank, and the record of the best other optimizer against the `baseline`. The table has the rest.
 pub fn standings(overall: &[Overall], baseline: &str, metric: Metric) -> Option<String> {
     let best = overall.first()?.mean_rank;
     let leaders =
@@ -264,25 +264,24 @@ pub fn standings(overall: &[Overall], baseline: &str, metric: Metric) -> Option<
         {
             None => String::new(),
             Some((_, factor)) if factor == "1.0" => {
-                format!(", and needs about as many steps for the same {noun}")
+                format!(" It needs about as many steps for the same {noun}.")
             }
             Some((true, factor)) => {
-                format!(", and needs {factor} times fewer steps for the same {noun}")
+                format!(" It needs {factor} times fewer steps for the same {noun}.")
             }
             Some((false, factor)) => {
-                format!(", and needs {factor} times more steps for the same {noun}")
+                format!(" It needs {factor} times more steps for the same {noun}.")
             }
         };
-        Some(format!(" Against {baseline}, {} has {}{steps}.", own.name, joined(counts.into())))
+        Some(format!(" Against {baseline}, {} has {}.{steps}", own.name, joined(counts.into())))
     };
-    let records = String::from_iter(overall.iter().filter_map(record).take(NAMED));
+    let records = overall.iter().find_map(record)?;
     let verb = if leaders.len() == 1 { "has" } else { "share" };
-    (!records.is_empty())
-        .then(|| format!("{} {verb} the best mean rank, {best:.2}.{records}", listed(&leaders)))
+    Some(format!("{} {verb} the best mean rank, {best:.2}.{records}", listed(&leaders)))
 }
 
-/// Sums up several problems by their `standings` or else their findings' own conclusions, after any lack of seeds and
-/// before any limits of their searches.
+/// Sums up several problems by their `standings`, or else by their findings' own conclusions.
+/// It also tells of any lack of seeds, and of any limits of their searches.
 pub fn overview(findings: &[Finding], standings: Option<String>) -> String {
     let mut counts: Vec<(&str, usize)> = Vec::new();
     for conclusion in findings.iter().flat_map(|finding| &finding.conclusions) {
@@ -313,7 +312,9 @@ pub fn overview(findings: &[Finding], standings: Option<String>) -> String {
     let limits = findings
         .iter()
         .flat_map(|own| own.limits.iter().map(|limit| format!("{}: {limit}", own.problem)));
-    Vec::from_iter(first.into_iter().chain([standings.unwrap_or(text)]).chain(limits)).join(" ")
+    // A lack of seeds comes first only where "no difference" could be read as "equal".
+    let sentences = if standings.is_some() { [standings, first] } else { [first, Some(text)] };
+    Vec::from_iter(sentences.into_iter().flatten().chain(limits)).join(" ")
 }
 
 const NO_WINNER: &str = "none is clearly best";

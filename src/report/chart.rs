@@ -96,12 +96,19 @@ impl<'a> Legend<'a> {
 
     pub fn draw(&self) -> String {
         let entry = |&(series, [x, y]): &(&Series, Pixel)| {
-            let label = svg::fitted(&series.label, self.width - x - 36.0);
+            let room = self.width - x - 36.0;
+            let label = svg::fitted(&series.label, 1.4 * room);
             let sample = match series.joined {
                 true => svg::line([[x, y], [x + 28.0, y]], &series.style.stroke(2.5)),
                 false => svg::dot([x + 22.0, y], 4.0, series.style.colour),
             };
-            sample + &svg::text([x + 34.0, y + 4.5], "start", "", &label)
+            sample
+                + &svg::text(
+                    [x + 34.0, y + 4.5],
+                    "start",
+                    &svg::shrunk(&[&label], svg::TEXT_SIZE, room),
+                    &label,
+                )
         };
         self.entries.iter().map(entry).collect()
     }
@@ -128,7 +135,11 @@ impl<'a> Frame<'a> {
 
     pub fn with_legend(chart: &'a Chart, size: Pixel, aside: f64) -> Self {
         let mut frame = Self::new(chart, size, aside);
-        let legend = Legend::new(chart.series.iter(), [frame.corner[0], size[1] + 6.0], size[0]);
+        let legend = Legend::new(
+            chart.series.iter(),
+            [if size[0] < 500.0 { 10.0 } else { frame.corner[0] }, size[1] + 6.0],
+            size[0],
+        );
         frame.size[1] = legend.bottom;
         Self { legend: Some(legend), ..frame }
     }

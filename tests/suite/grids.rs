@@ -71,7 +71,7 @@ fn training_settings_and_data_sets_make_separate_problems() {
     };
     assert_eq!(list("pairs", "problem"), list("problems", "problem"));
     assert_eq!(list("problems", "scored_on"), ["test", "test", "validation", "validation"]);
-    assert_eq!(scratch.text("all/table.tex").matches("\\begin{tabular}{lrrrr}").count(), 1);
+    assert_eq!(scratch.text("all/table.tex").matches("\\begin{tabular}{@{}lrrrr@{}}").count(), 1);
     scratch.ok("train --data other --epochs 2 --hidden 8 --optim sgd --seed 1 --out alone");
     scratch.assert_same_run("alone", "all/runs/sgd-dataother_scheduleconstant-seed1");
 

@@ -103,7 +103,7 @@ fn schedule_frees_path_is_its_average() {
 #[test]
 fn every_preset_is_listed_and_draws_its_pictures_with_its_minima_in_view() {
     let scratch = Scratch::new();
-    let listing = scratch.ok("landscape").stdout;
+    let listing = Vec::from_iter(scratch.ok("landscape").stdout.split_whitespace()).join(" ");
     for preset in PRESETS {
         assert!(listing.contains(preset.shows));
         scratch.ok(&format!("landscape {} --out out", preset.name));

@@ -191,7 +191,7 @@ fn labels_stay_text_in_every_file_and_latex_takes_the_table() {
         read.stderr
     );
     assert!(
-        read.stdout.contains(label) && read.stdout.contains("5% \\input{x}"),
+        read.stdout.contains(label) && read.stdout.matches("\\input{x}").count() == 2,
         "{}",
         read.stdout
     );

@@ -10,8 +10,8 @@ pub fn assert_matrix_rules_equal_the_cpus(hardware: &str) {
         "normuon",
         "adafactor",
         "shampoo:precondition_frequency=4,max_precondition_dim=30",
-        // These gradients lack some directions, where a smaller ε would blow rounding up to whole steps.
-        "soap:max_precondition_dim=12,eps=1e-3",
+        // Longer sides have no full rank at the first step, so their basis would be partly arbitrary.
+        "soap:max_precondition_dim=10,eps=1e-3",
     ] {
         let name = &optim[..4];
         let train = |flags: &str, out: &str| {

@@ -34,9 +34,9 @@ fn a_comparison_grows_and_never_shrinks() {
     }
     assert!(contents(&scratch, "big/runs") == runs);
     let grown = scratch.ok("compare --optim adagrad --out big").stderr;
-    assert!(grown.contains("3 runs to do") && grown.contains("keeps it: 3 optimizers"), "{grown}");
+    assert!(grown.contains("3 runs to do") && grown.contains("covers 3 optimizers"), "{grown}");
     assert_eq!(covered(&scratch, "big"), ["adam 3", "sgd 3", "adagrad 3"]);
-    scratch.fails("compare --seed 1 --out big", 1, "has seed 0, but you asked for 1");
+    scratch.fails("compare --seed 1 --out big", 1, "has seed 0, which conflicts with 1");
 }
 
 #[test]
@@ -200,7 +200,7 @@ fn a_comparison_keeps_to_its_backend_and_its_runs_to_their_settings() {
     scratch.fails(
         "compare --backend cpu --out big",
         1,
-        "has backend ndarray, but you asked for cpu",
+        "has backend ndarray, which conflicts with cpu",
     );
     let plan = scratch.ok("compare --backend auto --out big --plan --lines 1").stdout;
     assert!(plan.contains("--backend ndarray"), "{plan}");

@@ -56,8 +56,8 @@ fn an_optimizer_ties_with_itself_wherever_its_default_rate_lies() {
         );
         for (field, tie) in [
             ("verdict", "no clear difference"),
-            ("speed_verdict", "None "),
-            ("tuning_verdict", "None is clearly"),
+            ("speed_verdict", "No optimizer "),
+            ("tuning_verdict", "No optimizer is clearly"),
         ] {
             assert!(text(&found, field).contains(tie), "{optim}, {problem}: {}", found[field]);
         }

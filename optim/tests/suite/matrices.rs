@@ -66,7 +66,7 @@ fn every_matrix_operation_means_what_it_does_in_pytorch() {
         ),
         // A file's own names come first, and the new words are still free as names.
         (
-            "settings rows = 7\nend = 1\nif = 2\nend += if\nnot = rows\nw = not - end + 0*row_mean(g)",
+            "settings rows = 7\nend = 1\nif = 2\nend += if\nnot = rows\nw = not - end + 0*row_mean(g)*g",
             [4.0; 6],
         ),
     ];

@@ -189,7 +189,9 @@ fn elementwise_rules_equal_their_oracles_through_burns_trait() {
 fn the_fixtures_change_every_key_of_every_rule_and_example() {
     let files =
         std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/rules")).unwrap();
-    let files = files.map(|file| file.unwrap().path().display().to_string());
+    let files = files
+        .map(|file| file.unwrap().path().display().to_string())
+        .filter(|file| file.ends_with(".rule"));
     let specs = specs();
     for text in Spec::names().map(String::from).chain(files) {
         let usual: Spec = text.parse().unwrap();
@@ -203,7 +205,8 @@ fn the_fixtures_change_every_key_of_every_rule_and_example() {
 
 #[test]
 fn only_a_formulas_scalars_change_from_step_to_step() {
-    for spec in specs() {
+    // A watched value is NaN in the branch that lacks it.
+    for spec in specs().into_iter().filter(|spec| spec.watched().is_empty()) {
         let first = spec.optimizer().formula(Step { lr: 0.0, t: 1.0 });
         for t in [1.0, 2.0, 5.0, 6.0, 100.0, 1e7] {
             let formula = spec.optimizer().formula(Step { lr: 0.3, t });

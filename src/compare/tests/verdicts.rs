@@ -120,7 +120,9 @@ fn a_baseline_has_only_its_own_pairs_and_keeps_false_verdicts_rare() {
 #[test]
 fn too_few_seeds_are_said_first_with_a_number_that_would_do() {
     let noisy = summary(&["sgd", "adam"], |place, seed| vec![0.9 + 10.0 * noise(place, seed)]);
-    assert!(noisy.verdict.starts_with("5 seeds are too few to tell a gap of 0.50 points; about"));
+    assert!(
+        noisy.verdict.starts_with("5 seeds are too few to detect a difference of 0.50 points.")
+    );
     // The differences have a deviation of 0.7 points.
     let (spread, seeds) = (0.00704 / 2f64.sqrt(), noisy.seeds_needed.unwrap() as u64);
     assert!((0.78..0.9).contains(&share(
@@ -292,7 +294,7 @@ fn the_target_comes_from_the_results_and_a_miss_is_never() {
     assert_eq!(
         summary.speed_verdict.as_deref(),
         Some(
-            "None is clearly first to 87.5% validation accuracy: adam takes 3 epochs and sgd misses it."
+            "No optimizer is clearly the first to reach 87.5% validation accuracy: adam takes 3 epochs and sgd does not reach it."
         )
     );
 }
@@ -305,6 +307,6 @@ fn the_quicker_of_two_that_end_alike_gets_there_first() {
     assert!(summary.verdict.starts_with("There is no clear difference"));
     assert_eq!(
         summary.speed_verdict.as_deref(),
-        Some("adam gets to 90% validation accuracy first, in 6 epochs; sgd takes 14.")
+        Some("adam reaches 90% validation accuracy first, in 6 epochs; sgd takes 14.")
     );
 }
