@@ -57,7 +57,7 @@ def rules(options: argparse.Namespace) -> None:
 
 
 def matrix_rules(options: argparse.Namespace) -> None:
-    """Our whole process against the loop alone of PyTorch, and Muon's rule file against its Rust."""
+    """Our whole process against PyTorch's loop alone, and Muon's rule file against its Rust."""
 
     def ours(name: str, epochs: int) -> float:
         job = ["train", "--backend", "cpu", *words(f"--optim {name}", epochs)]

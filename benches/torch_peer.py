@@ -52,7 +52,7 @@ class Trainer:
         self.loss_sum = torch.zeros((), device=job.device)
 
     def forward(self, x: Tensor) -> Tensor:
-        """Images keep their channels last, and the activation waits for pooling: both are faster."""
+        """For speed, images keep their channels last, and the activation comes after pooling."""
         layers, is_linear, learns = iter(self.layers), False, torch.is_grad_enabled()
         if self.kinds[0][0] != "dense":
             x = x.view(-1, 28, 28, 1).permute(0, 3, 1, 2)

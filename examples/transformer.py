@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from pydoc_data.topics import topics
 from typing import Any
 
-import gradrace
 import torch
 from torch import Tensor, nn
+
+import gradrace
 
 WIDTH, CONTEXT, BATCH, EPOCHS, STEPS = 64, 32, 32, 10, 20
 TEXT = torch.tensor(list(" ".join(" ".join(topics.values()).split()).encode("ascii", "ignore")))

@@ -5,7 +5,7 @@
 use crate::formula::Matrix;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::traits::{RealField, math_utils::from_f64};
-use faer::{Accum, Mat, MatRef, Par, Side};
+use faer::{Accum, Mat, MatRef, Par, Scale, Side};
 use std::collections::HashMap;
 
 /// For a negative power, an eigenvalue counts as at least this share of the highest. Below that, `f32` has only noise.
@@ -27,19 +27,19 @@ pub fn decompose<T: RealField + Copy + Into<f64>>(
             .collect::<Vec<_>>()
             .concat();
     }
-    let (highest, sum) = x
-        .iter()
-        .fold((0.0, 0.0), |(most, sum), &own| (own.into().abs().max(most), sum + own.into()));
+
+    // The bits of sizes are in their order with NaN last, and whole numbers compare on vector lanes.
+    let highest = f64::from_bits(x.iter().map(|&own| own.into().abs().to_bits()).fold(0, u64::max));
     // Scaled to about 1, so that no square underflows.
     let scale = if highest > 1e-30 { highest } else { 1.0 };
     let (x, factor) =
         (MatRef::from_column_major_slice(x, rows, columns), from_f64::<T>(scale.recip()));
     let result = match function {
-        _ if !f64::is_finite(sum) => None,
-        Matrix::Qr => Some(qr(&Mat::from_fn(rows, columns, |i, j| x[(i, j)] * factor))),
+        _ if !highest.is_finite() => None,
+        Matrix::Qr => Some(qr(&(x * Scale(factor)))),
         _ => {
-            let half = factor * from_f64::<T>(0.5);
-            let symmetric = Mat::from_fn(rows, rows, |i, j| x[(i, j)] * half + x[(j, i)] * half);
+            let mut symmetric = x * Scale(factor * from_f64::<T>(0.5));
+            symmetric += symmetric.transpose().to_owned();
             match function {
                 Matrix::Power => power(&symmetric, scale, other[0]),
                 _ => {
@@ -58,8 +58,7 @@ pub fn decompose<T: RealField + Copy + Into<f64>>(
 }
 
 fn scaled<T: RealField + Copy>(x: MatRef<T>, factor: impl Fn(usize) -> f64) -> Mat<T> {
-    let factors = Vec::from_iter((0..x.ncols()).map(|column| from_f64::<T>(factor(column))));
-    Mat::from_fn(x.nrows(), x.ncols(), |i, j| x[(i, j)] * factors[j])
+    x * faer::Col::from_fn(x.ncols(), |column| from_f64::<T>(factor(column))).as_diagonal()
 }
 
 /// With no negative number on the diagonal of R.
@@ -108,34 +107,42 @@ fn power<T: RealField + Copy + Into<f64>>(x: &Mat<T>, scale: f64, power: f64) ->
     let (group_of, groups) = equal_columns(x);
     let (count, roots) =
         (groups.len(), Vec::from_iter(groups.iter().map(|own| from_f64::<T>(own.1.sqrt()))));
-    let reduced =
-        Mat::from_fn(count, count, |a, b| x[(groups[a].0, groups[b].0)] * roots[a] * roots[b]);
+    let mut reduced = Mat::zeros(count, count);
+    for (column, group) in groups.iter().enumerate() {
+        let (from, to) = (x.col_as_slice(group.0), reduced.col_as_slice_mut(column));
+        (column..count).for_each(|row| to[row] = from[groups[row].0] * roots[row] * roots[column]);
+    }
     let eigen = reduced.self_adjoint_eigen(Side::Lower).ok()?;
     let value = |place: usize| scale * eigen.S()[place].into();
     let least = if power < 0.0 { FLOOR * value(count - 1).max(0.0) } else { 0.0 };
     let raised =
         |value: f64| if power < 0.0 && least == 0.0 { 0.0 } else { value.max(least).powf(power) };
     let (left, mut lower) = (scaled(eigen.U(), |column| raised(value(column))), reduced);
-    let whole = BlockStructure::Rectangular;
+    let full = BlockStructure::Rectangular;
     triangular::matmul(
         &mut lower,
         BlockStructure::TriangularLower,
         Accum::Replace,
         left,
-        whole,
+        full,
         eigen.U().transpose(),
-        whole,
+        full,
         from_f64::<T>(1.0),
         Par::Seq,
     );
-    let of_zero = raised(0.0);
-    Some(Mat::from_fn(x.nrows(), x.nrows(), |i, j| {
-        let (a, b) = (group_of[i], group_of[j]);
-        let own = lower[(a.max(b), a.min(b))] / (roots[a] * roots[b]);
-        if a == b {
-            own + from_f64::<T>(of_zero * (f64::from(i == j) - groups[a].1.recip()))
-        } else {
-            own
+    let upper = lower.transpose().to_owned();
+    lower.copy_from_strict_triangular_upper(upper);
+    let (mut whole, shares) = (
+        Mat::zeros(x.nrows(), x.nrows()),
+        Vec::from_iter(roots.iter().map(|&own| from_f64::<T>(own.into().recip()))),
+    );
+    for (column, &b) in group_of.iter().enumerate() {
+        let (from, to) = (lower.col_as_slice(b), whole.col_as_slice_mut(column));
+        to.iter_mut().zip(&group_of).for_each(|(to, &a)| *to = from[a] * shares[a] * shares[b]);
+        for row in (0..to.len()).filter(|&row| groups[b].1 > 1.0 && group_of[row] == b) {
+            to[row] +=
+                from_f64::<T>(raised(0.0) * (f64::from(row == column) - groups[b].1.recip()));
         }
-    }))
+    }
+    Some(whole)
 }

@@ -40,7 +40,8 @@ def compare(function: Problem, words: list[str], out: AnyPath | None, quiet: boo
     flag = f"--function={name}:{known['hash']}"
     [phase] = run("compare", [flag, *words], progress)
     folder = Path(phase["folder"]).absolute()
-    go_on = f"The finished runs are saved. To go on: gradrace.compare(problem={name}, out={phase['folder']!r})"
+    call = f"gradrace.compare(problem={name}, out={phase['folder']!r})"
+    go_on = f"The finished runs are saved. To go on: {call}"
     try:
         _save(folder, known)
         while "runs" in phase:

@@ -8,9 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gradrace
 import pytest
 import torch
+
+import gradrace
 from gradrace._bridge import optimizer_class
 
 EXAMPLES = sorted(map(str, (Path(__file__).parents[2] / "examples/rules").glob("*.rule")))
@@ -42,11 +43,27 @@ def test_an_export_makes_our_own_steps(spec):
 
 
 def expression(draw, depth):
-    leaves = "g w m n t lr b 2 0.5 rows matrix hidden_matrix steps schedule".split()
-    forms = """(_ + _); (_ - _); _ * _; _ / (2 + abs(_)); -tanh(_)^2; mean(_); sin(norm(_)); sum(tanh(_))
-        max(_, _); min(_, _); where(t > 3, _, _); where(g > 0.1, _, _); clamp(_, -1, _); relu(_)
-        row_mean(_); column_mean(_); tensor_max(_); (t % 3 == 0); (g < 0 and t > 2); (not matrix)
-        tanh((g + _) @ transpose(w) @ w); orthogonal(g + tanh(_) / 9); exp(-abs(_)); sqrt(1 + (_)^2)"""
+    leaves = [
+        "g",
+        "w",
+        "m",
+        "n",
+        "t",
+        "lr",
+        "b",
+        "2",
+        "0.5",
+        "rows",
+        "matrix",
+        "hidden_matrix",
+        "steps",
+        "schedule",
+    ]
+    forms = """(_ + _); (_ - _); _ * _; _ / (2 + abs(_)); -tanh(_)^2; mean(_); sin(norm(_))
+        sum(tanh(_)); max(_, _); min(_, _); where(t > 3, _, _); where(g > 0.1, _, _)
+        clamp(_, -1, _); relu(_); row_mean(_); column_mean(_); tensor_max(_); (t % 3 == 0)
+        (g < 0 and t > 2); (not matrix); tanh((g + _) @ transpose(w) @ w)
+        orthogonal(g + tanh(_) / 9); exp(-abs(_)); sqrt(1 + (_)^2)"""
     if depth == 0:
         return draw.choice(leaves)
     form = draw.choice(re.split(r"[;\n] *", forms))

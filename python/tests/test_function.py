@@ -1,9 +1,10 @@
 import runpy
 from pathlib import Path
 
-import gradrace
 import pytest
 import torch
+
+import gradrace
 
 SMALL = {"optim": ["adam", "sgd"], "seeds": 3, "quiet": True}
 

@@ -7,8 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from gradrace._command import binary
 from playwright.sync_api import expect, sync_playwright
+
+from gradrace._command import binary
 
 CHROMIUM, PATH = shutil.which("chromium"), os.environ["PATH"]
 pytestmark = pytest.mark.skipif(not (CHROMIUM or os.environ.get("CI")), reason="needs chromium")

@@ -28,7 +28,9 @@ pub fn message(error: &Error) -> String {
         Error::Undecided { name: "label_column", .. } => {
             "say which is the label with --label-column first, last, NAME or NUMBER"
         }
-        Error::Undecided { name: "model", .. } => "give the result with --model",
+        Error::Undecided { name: "model", .. } => {
+            "then give the complete list of layers with --model"
+        }
         Error::Undecided { name, .. } => return format!("{error}; say which with {}", flag(name)),
         Error::File { path, cause } if let Some(cause) = cause.downcast_ref() => {
             return format!("{}: {}", path.display(), message(cause));
@@ -38,7 +40,7 @@ pub fn message(error: &Error) -> String {
                 format!("\n  {}  ({})", flags(settings), percent(*accuracy))
             };
             return format!(
-                "{error}; give its own flags. These fit best:{}",
+                "{error}; give the flags that match how it was trained. These fit best:{}",
                 ways.iter().map(line).collect::<String>()
             );
         }

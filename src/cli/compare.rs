@@ -51,7 +51,7 @@ pub struct Args {
     /// Compare each optimizer only with this one. With `none`, rank them all [default: none, or adamw in the suite]
     #[arg(long, value_name = "SPEC")]
     baseline: Option<String>,
-    /// What to compare by [default: accuracy, or loss for an autoencoder]
+    /// What to compare by [default: accuracy, or loss for an autoencoder and in the suite]
     #[arg(long, value_name = "NAME", value_parser = super::model::one_of::<Metric>(report::METRICS))]
     metric: Option<Metric>,
     /// Measure how long each run needs to reach this value on the validation set [default: chosen from the results]
@@ -60,7 +60,7 @@ pub struct Args {
     /// Print the runs that can start now as shell commands, and train nothing
     #[arg(long)]
     plan: bool,
-    /// With --plan, print at most this many commands [default: one for each run, or on a GPU one for up to 256 runs]
+    /// With --plan, print at most this many commands [default: one for each run, or on a GPU one for each group of up to 256 runs]
     #[arg(long, value_name = "N", requires = "plan")]
     lines: Option<NonZeroUsize>,
     /// The folder for the results. An existing comparison there is resumed or extended [default: a new one under comparisons/]
@@ -229,7 +229,11 @@ impl Args {
             (None, stored) | (Some(None), stored @ Some(_)) if is_plain => return Ok(stored),
             (None | Some(None), Some(Tuning::Keys { trials, ranges })) => (trials, ranges),
             (Some(None), _) => (DEFAULT_TRIALS, Vec::new()),
-            _ => return Err(Error::Usage("--trials and --range go with a plain --tune".into())),
+            _ => {
+                return Err(Error::Usage(
+                    "--trials and --range need --tune, and do not work with --tune lr".into(),
+                ));
+            }
         };
         ranges.retain(|range| !self.range.contains(range));
         ranges.extend(self.range.iter().cloned());

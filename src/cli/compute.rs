@@ -10,7 +10,7 @@ use gradrace::{Error, Result, store};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Hardware")]
 pub struct Compute {
-    /// Where to train. `auto` takes the faster of the CPU and the GPU. Resumed work stays where it began
+    /// Where to train. `auto` takes the faster of the CPU and the GPU. With `auto`, resumed work uses the backend that it started on
     #[arg(long, value_name = "NAME", default_value = "auto", value_parser = ["auto", "cpu", "wgpu", "ndarray"])]
     backend: String,
     /// Which GPU, by its number in `gradrace devices`
@@ -19,7 +19,7 @@ pub struct Compute {
     /// Use burn's plain tensor operations in place of the fused kernels
     #[arg(long)]
     reference: bool,
-    /// The most CPU threads; the results are the same for any number [default: all cores]
+    /// The maximum number of CPU threads; the results are the same for any number [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
 }

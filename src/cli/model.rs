@@ -29,7 +29,7 @@ pub struct ArrangementOptions {
     /// The names of the file's layers from first to last, as in encoder.0,head.0. Needed only if their order is unclear
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = FOR_PYTORCH)]
     layers: Option<Vec<String>>,
-    /// Which way up the model expects its images. With torchvision's EMNIST that is sideways
+    /// Whether the model expects upright or sideways images. A model trained on torchvision's EMNIST expects sideways images
     #[arg(long, value_name = "WAY", value_parser = one_of::<Orientation>(&["upright", "sideways"]), help_heading = FOR_PYTORCH)]
     orientation: Option<Orientation>,
 }

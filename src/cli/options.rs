@@ -99,7 +99,8 @@ impl Training {
         match (settings.init.clone(), begun.filter(|begun| begun.init.is_some()).cloned()) {
             (None, _) if assume.layers.is_some() || assume.orientation.is_some() => {
                 Err(Error::Usage(
-                    "--layers and --orientation say how to read the file of --init".into(),
+                    "--layers and --orientation need --init, because they say how to read its file"
+                        .into(),
                 ))
             }
             (None, _) => Ok(settings),
@@ -155,8 +156,8 @@ pub fn spec_help(examples: &str) -> String {
         "A SPEC is an optimizer with its settings, as in adam:lr=0.01,beta2=0.99.
 These are the optimizers, with their default settings:
 {}
-A SPEC can also be a rule file: an optimizer of your own in a few lines of text, as
-in mine.rule:lr=0.01. Rule files can use matrices. docs/rules.md explains them.
+A SPEC can also be a rule file, as in mine.rule:lr=0.01. That is an optimizer
+of your own, in a few lines of text. docs/rules.md explains how to write one.
 
 Examples:
 {examples}",

@@ -134,7 +134,7 @@ impl Args {
         let Loaded { model, strictness, .. } = loaded;
         if loaded.may_be_sideways {
             let problem =
-                "the model's run did not turn its EMNIST archive, so it may take images sideways"
+                "the model was trained on EMNIST images that were not turned upright, so it may expect sideways images"
                     .into();
             return Err(Error::Undecided { path: path.into(), problem, name: "orientation" });
         }

@@ -11,7 +11,7 @@ use crate::device::{Arithmetic, Backend};
 use crate::error::{Error, Result, StoreError, refuse};
 use crate::files::{self, damaged};
 use crate::optim::{SearchRange, Spec, StoredSpec};
-use crate::settings::require_read;
+use crate::settings::{Setting, require_read};
 use crate::store::names::{LOCK, MANIFEST, RUNS};
 use crate::store::{Folder, format_1, require_same, require_vacant};
 use crate::train::{Experiment, Metric, Settings};
@@ -78,6 +78,14 @@ impl Comparison {
         };
         if let Some(Vary { key, .. }) = request.vary.iter().find(is_typed) {
             refuse!(vary: "{key} is also given one value; leave one of the two out");
+        }
+        let is_set = |own: &&Setting| {
+            own.is_set_by_problems() && own.get(&given) != own.get(&Settings::default())
+        };
+        if let Some(own) =
+            Settings::TABLE.iter().find(is_set).filter(|_| request.has_named_problems())
+        {
+            refuse!(vary: "has named problems, which set {} themselves; to change it, vary it with one value", own.flag());
         }
         let problems = Problem::all(&given, &request.optims, &request.vary, data)?;
         let metric = Metric::for_tasks(request.metric, problems.iter().map(Problem::task))?;

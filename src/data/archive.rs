@@ -55,7 +55,7 @@ impl Archive {
             return Ok(self.array(name)?.0);
         }
         fail!(
-            "{} holds several arrays ({}) where one belongs",
+            "{} holds several arrays ({}) but should hold only one",
             self.path.display(),
             self.names.join(", ")
         )

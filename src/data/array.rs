@@ -75,7 +75,7 @@ impl Array {
                 ..Images { size, pixels: self.values, labels: Vec::new() }.into()
             }),
             None if self.shape.len() == 1 => fail!(
-                "{} holds labels where images belong; are the image and label files swapped?",
+                "{} holds labels but should hold images; are the image and label files swapped?",
                 path.display()
             ),
             None => fail!(

@@ -2,7 +2,7 @@
 
 use super::{MAX_IMAGES, MAX_PIXELS, Normalization, extremes};
 
-const SCALES: &str = "pixels are whole numbers from 0 to 255, or from 0 to 1 or −1 to 1, or up to 256 even levels under one scale and shift";
+const SCALES: &str = "pixels are whole numbers from 0 to 255, or from 0 to 1 or −1 to 1, or up to 256 evenly spaced values in any other range";
 /// Black and white after MNIST's standardisation.
 const STANDARDISED: [f64; 2] = {
     let Normalization { mean, std } = Normalization::MNIST;

@@ -154,8 +154,8 @@ fn doubts_of(data: &Data, part: Part, copies: usize) -> Result<Vec<String>> {
     let [known, own] = [data.rows(Part::Train), rows.clone()]
         .map(|rows| data.images.select(spread(rows.len(), most).map(move |at| rows.start + at)));
     let difference = plain_difference(&own, |images| Ok(nearest_labels(&known, images)))?;
-    let flatters =
-        (copies * 20 >= rows.len()).then(|| format!("{overlap}, which flatters their score."));
+    let flatters = (copies * 20 >= rows.len())
+        .then(|| format!("{overlap}, which makes their score look better than it is."));
     Ok(flatters
         .into_iter()
         .chain(difference.map(|own| format!("The {part} images {own}.")))

@@ -43,6 +43,7 @@ impl Dual {
             Binary::Div => [b.recip(), -value / b],
             Binary::Min => [share(b, a), share(a, b)],
             Binary::Max => [share(a, b), share(b, a)],
+            Binary::Pow if b == 2.0 && other.gradient == [0.0; 2] => [2.0 * a, 0.0],
             Binary::Pow => [times(b, a.powf(b - 1.0)), times(value, a.ln())],
             Binary::Less | Binary::LessOrEqual | Binary::Equal => [0.0, 0.0],
             Binary::Remainder => [1.0, -(a / b).floor()],

@@ -29,7 +29,7 @@ pub enum Change {
     Shades,
     /// Its character was found and framed.
     #[error(
-        "it was read as a photo or drawing, and its character was framed as in the training images"
+        "it was read as a photo or drawing, and its character was resized and centred to match the training images"
     )]
     Character,
 }

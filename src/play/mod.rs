@@ -9,7 +9,7 @@ mod training;
 
 use crate::error::{Error, Result};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -82,7 +82,7 @@ impl Playground {
         let (status, kind, body) = match (guard::body(&mut request, self.port), request.method()) {
             (Err((status, why)), _) => (status, "text/plain", why.into()),
             (Ok(body), Method::Post) => match self.call(&path, &body) {
-                Ok(Some(value)) => (200, "application/json", value.to_string()),
+                Ok(Some(text)) => (200, "application/json", text),
                 Ok(None) => (404, "text/plain", "There is no such page.".into()),
                 Err(error) => {
                     (400, "application/json", json!({ "error": error.to_string() }).to_string())
@@ -106,18 +106,19 @@ impl Playground {
         let _ = request.respond(headers.into_iter().fold(response, Response::with_header));
     }
 
-    fn call(&self, path: &str, body: &[u8]) -> Result<Option<Value>> {
-        Ok(Some(match path {
+    fn call(&self, path: &str, body: &[u8]) -> Result<Option<String>> {
+        let answer = match path {
             "/choices" => scene::choices()?,
             "/optimizers" => sliders::of_scene(&read(body)?)?,
-            "/race" => race::race(&read(body)?)?,
+            "/race" => return Ok(serde_json::to_string(&race::race(&read(body)?)?).ok()),
             "/command" => json!(training::command(&read(body)?)?),
             "/train" => json!(self.training.start(&read(body)?)?),
             "/progress" => self.training.progress(read(body)?),
             "/stop" => json!(self.training.stop_job(read(body)?)),
             "/read" => self.training.read(read(body)?)?,
             _ => return Ok(None),
-        }))
+        };
+        Ok(Some(answer.to_string()))
     }
 }
 

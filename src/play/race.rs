@@ -4,7 +4,7 @@ use super::scene::{Optimizers, command};
 use crate::error::{Result, refuse};
 use crate::landscape::{Function, Objective, Path, Preset, Race, View};
 use crate::report::{backdrop, colours, loss_picture};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 const MAX_STEPS: usize = 20_000;
@@ -26,7 +26,22 @@ pub struct Scene {
     surface: bool,
 }
 
-pub fn race(scene: &Scene) -> Result<Value> {
+/// With its own type for the states, which are most of an answer and half as long in `f32`.
+#[derive(Serialize)]
+struct Run {
+    #[serde(flatten)]
+    rest: Value,
+    states: Vec<f32>,
+}
+
+#[derive(Serialize)]
+pub struct Answer {
+    #[serde(flatten)]
+    rest: Value,
+    runs: Vec<Run>,
+}
+
+pub fn race(scene: &Scene) -> Result<Answer> {
     if !(1..=MAX_STEPS).contains(&scene.steps) {
         refuse!(steps: "must be from 1 to {MAX_STEPS} here");
     }
@@ -52,11 +67,16 @@ pub fn race(scene: &Scene) -> Result<Value> {
     for spec in specs {
         let colour = spec.as_ref().ok().and_then(|_| colours.next());
         match spec.map_err(Into::into).and_then(|spec| race.follow(&spec, scene.steps, true)) {
-            Ok(path) => {
-                runs.push(run(&race, &path, colour));
+            Ok(mut path) => {
+                runs.push(Run {
+                    rest: run(&race, &path, colour),
+                    states: std::mem::take(&mut path.states),
+                });
                 paths.push(path);
             }
-            Err(error) => runs.push(json!({ "error": error.to_string() })),
+            Err(error) => {
+                runs.push(Run { rest: json!({ "error": error.to_string() }), states: Vec::new() })
+            }
         }
     }
     let view = if scene.range.is_empty() {
@@ -72,14 +92,14 @@ pub fn race(scene: &Scene) -> Result<Value> {
         format!("--range={view}"),
     ]);
     let width = scene.width.clamp(280.0, 1000.0);
-    Ok(json!({
-        "runs": runs,
-        "variables": race.objective.variables()[..race.start.len()],
-        "range": view.to_string(),
-        "surface": scene.surface.then(|| backdrop(&race, view, [width, (0.7 * width).max(330.0)])),
-        "losses": (!paths.is_empty()).then(|| loss_picture(&race, &paths, [width, 230.0])),
-        "command": command(words, paths.iter().map(|path| &path.optim)),
-    }))
+    let rest = json!({
+            "variables": race.objective.variables()[..race.start.len()],
+            "range": view.to_string(),
+            "surface": scene.surface.then(|| backdrop(&race, view, [width, (0.7 * width).max(330.0)])),
+            "losses": (!paths.is_empty()).then(|| loss_picture(&race, &paths, [width, 230.0])),
+            "command": command(words, paths.iter().map(|path| &path.optim)),
+    });
+    Ok(Answer { rest, runs })
 }
 
 fn run(race: &Race, path: &Path, colour: Option<&str>) -> Value {
@@ -90,7 +110,7 @@ fn run(race: &Race, path: &Path, colour: Option<&str>) -> Value {
         "points": Vec::from_iter(path.points.iter().flat_map(|point| &point[..race.start.len()])),
         "losses": path.losses,
         "names": ([vec!["gradient".into()], states].concat()),
-        "states": path.states,
+
         "diverged": path.diverged_at,
     })
 }

@@ -7,7 +7,7 @@ use contour::ContourBuilder;
 use rayon::prelude::*;
 
 /// Pixels between samples.
-const CELL: f64 = 3.0;
+const CELL: f64 = 4.0;
 const LEVELS: usize = 15;
 /// Room for the key, right of the plot.
 pub const KEY_WIDTH: f64 = 84.0;

@@ -244,10 +244,13 @@ fn settled(series: &[Series]) -> impl Iterator<Item = f64> + Clone {
 }
 
 fn accuracy_chart(title: &str, series: Vec<Series>) -> Chart {
-    // A line that is far behind may enter late, but it ends in the picture.
+    // A line may enter the picture late, but one that ends far behind is shown too.
     let best = best_of(Metric::Accuracy, settled(&series));
-    let ends = series.iter().filter_map(|series| Some(series.points.last()?[1]));
-    let shown = settled(&series).map(|value| in_view(Metric::Accuracy, best, value)).chain(ends);
+    let near = |value: f64| in_view(Metric::Accuracy, best, value);
+    let behind =
+        series.iter().filter(|own| own.points.last().is_some_and(|end| near(end[1]) != end[1]));
+    let shown =
+        settled(&series).map(near).chain(behind.flat_map(|own| settled(std::slice::from_ref(own))));
     by_epoch(title, axis_for(Metric::Accuracy, shown), series)
 }
 

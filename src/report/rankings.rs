@@ -112,9 +112,12 @@ fn ranked(summary: &Summary, finding: &Finding) -> Table {
             metric.format_round(target) + if metric == Metric::TrainLoss { "" } else { " val." };
         columns.extend([
             column(&format!("epochs to\n{goal}"), epochs),
-            column("seconds\nto there", seconds),
+            column("seconds\nto target", seconds),
         ]);
         caption += " Times are medians.";
+        if any(|own| own.median_epochs_to_target.is_some() && own.missed_target > Some(0)) {
+            caption += " Runs that never reach the target are counted as missed.";
+        }
     }
     if !has_even_seeds(summary) {
         columns.push(column("seeds", |own: &Row| own.runs.to_string()));

@@ -115,8 +115,9 @@ pub fn outline(points: impl IntoIterator<Item = Pixel>) -> String {
         if !(x.is_finite() && y.is_finite()) {
             last = None;
         } else if last.is_none_or(|last| (last[0] - x).hypot(last[1] - y) > 0.4) {
-            data +=
-                &format!("{}{x:.1} {y:.1}", if last.replace(point).is_some() { 'L' } else { 'M' });
+            // Rounding first is several times as fast as `{:.1}`.
+            let [x, y] = [x, y].map(|own| (10.0 * own).round() as f32 / 10.0);
+            data += &format!("{}{x} {y}", if last.replace(point).is_some() { 'L' } else { 'M' });
         }
     }
     data

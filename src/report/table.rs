@@ -49,7 +49,13 @@ impl Table {
     /// As tables of at most `width` characters, each with its header first. Long cells wrap, and
     /// columns that still do not fit go to the next table, with the first one again.
     fn within(&self, width: usize) -> Vec<Vec<Vec<String>>> {
-        let least = self.room(0).min(if self.header.len() > 2 { NAME_ROOM } else { 2 * NAME_ROOM });
+        let words = self.cells().flat_map(|row| row[0].split_inclusive([' ', ',', ':', '/']));
+        let longest = words.map(|word| word.trim_end().chars().count()).fold(NAME_ROOM, usize::max);
+        // Beside a single column there is room for whole names.
+        let least = self
+            .room(0)
+            .min(if self.header.len() > 2 { longest } else { usize::MAX })
+            .min(width / 2 - GAP);
         let mut parts: Vec<Vec<(usize, usize)>> = Vec::new();
         let used = |part: &[(usize, usize)]| part.iter().map(|(_, room)| room + GAP).sum::<usize>();
         for column in 1..self.header.len() {

@@ -64,7 +64,7 @@ fn decide<G>(
 ) -> Result<(Option<G>, String)> {
     let cpu = estimate(count, on_cpu, |cost, job| job > SHORT && cost <= BUDGET * job)?;
     if cpu <= SHORT {
-        return Ok((None, "the job is too small to pay for starting a GPU".into()));
+        return Ok((None, "the job is too small for a GPU".into()));
     }
     let timed = |gpu: G| {
         Ok((estimate(count, |images| on_gpu(&gpu, images), |cost, _| cost <= BUDGET * cpu)?, gpu))

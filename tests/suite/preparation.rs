@@ -342,7 +342,7 @@ fn a_test_set_that_is_largely_the_training_set_is_refused() {
     for (test, code, words) in [
         (0..200, 1, "200 of the 200 test images"),
         (140..240, 1, "60 of the 100"),
-        (190..290, 0, "flatters"),
+        (190..290, 0, "look better than it is"),
     ] {
         let outcome = train(test);
         assert!(outcome.code == Some(code) && outcome.stderr.contains(words), "{}", outcome.stderr);

@@ -103,7 +103,7 @@ fn a_search_that_makes_no_sense_is_refused_before_any_folder_is_made() {
     let scratch = Scratch::with_small_data();
     for (flags, cause) in [
         ("--trials 0", "--trials must be from 1"),
-        ("lr --trials 4", "plain --tune"),
+        ("lr --trials 4", "need --tune"),
         ("--range lr=2..1", "rising ends"),
         ("--range beta1=0.5..1", "below 1"),
         ("--range amsgrad=0..1", "true or false"),

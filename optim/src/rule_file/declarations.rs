@@ -60,7 +60,7 @@ impl Declared {
         check_name(name)?;
         let settings = self.settings.iter().map(|(name, _)| name);
         if given.contains(&name) {
-            Err(format!("`{name}` is given to every rule; choose another name"))
+            Err(format!("`{name}` is a built-in name; choose another name"))
         } else if settings.chain(self.states.iter().map(|(name, _)| name)).any(|own| own == name) {
             Err(format!("`{name}` is declared twice; remove one"))
         } else {

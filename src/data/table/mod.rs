@@ -82,7 +82,7 @@ fn header(rows: &mut Rows, notes: &mut Vec<String>) -> Result<Vec<String>, Strin
     let mut names: Vec<String> = cells.iter().map(|cell| cell.text.to_lowercase()).collect();
     if is_renamed_image(&cells) {
         notes.push(format!(
-            "row {} is passed over: it is a header that pandas made from an image, for want of header=None",
+            "row {} is skipped: it is a header that pandas made from an image, because header=None was not given",
             rows.line()
         ));
         names.iter_mut().filter(|name| !name.is_empty()).for_each(|name| *name = "pixel".into());

@@ -210,7 +210,7 @@ struct OrthogonalisesTwice;
 
 impl Rule<0> for OrthogonalisesTwice {
     fn update<V: Value>(&self, step: Step, weight: V, grad: V, _: [V; 0]) -> (V, [V; 0]) {
-        (weight.clone() - (grad.orthogonal() + weight.orthogonal()) * step.lr, [])
+        (weight - (grad.orthogonal() + weight.orthogonal()) * step.lr, [])
     }
 }
 

@@ -54,7 +54,7 @@ function draw() {
   pen.scale(zoom, zoom);
   pen.rect(...surface.corner, ...surface.area);
   pen.clip();
-  pen.lineJoin = "round";
+  pen.lineJoin = "bevel";
   const runs = race.runs.filter((run) => !run.error);
   const last = (run) => Math.min(at, run.losses.length - 1);
   // On a curve all take the same way, so each has a lane above it.
@@ -68,7 +68,12 @@ function draw() {
   };
   runs.forEach((run, index) => {
     pen.beginPath();
-    for (let t = 0; t <= last(run); t++) pen.lineTo(...place(run, index + 1, t));
+    let tip = [Infinity, Infinity];
+    for (let t = 0; t <= last(run); t++) {
+      const next = place(run, index + 1, t);
+      // Steps too small to see are slow to draw.
+      if (Math.abs(next[0] - tip[0]) + Math.abs(next[1] - tip[1]) > 1) pen.lineTo(...(tip = next));
+    }
     Object.assign(pen, { strokeStyle: run.colour, lineWidth: 2.2 + 0.5 * Math.min(runs.length - 1 - index, 3) });
     pen.stroke();
   });
