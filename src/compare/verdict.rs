@@ -246,6 +246,8 @@ pub struct Power {
     pub worthwhile: f64,
     /// About how many seeds would show that gap in the pairs that tie. 0 if none do.
     pub needed: usize,
+    /// Whether most ties owe more to the luck of their searches than to their seeds.
+    pub needs_trials: bool,
 }
 
 impl Power {
@@ -275,8 +277,10 @@ impl Power {
                 as f64
         };
         let ties = pairs.filter(|pair| pair.verdict.as_deref() == Some(Pair::TIE));
+        let of_luck = |pair: &Pair| Some(pair.luck - pair.spread? / (pair.seeds as f64).sqrt());
+        let needs_trials = median(ties.clone().filter_map(of_luck)) > Some(0.0);
         let needed = median(ties.map(needs)).unwrap_or(0.0) as usize;
         let detectable = spread.and_then(|spread| detectable_mean(spread, seeds, alpha, POWER));
-        Some(Self { seeds, detectable, worthwhile, needed })
+        Some(Self { seeds, detectable, worthwhile, needed, needs_trials })
     }
 }

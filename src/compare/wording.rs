@@ -42,9 +42,10 @@ fn seeds_text(needed: usize) -> String {
 pub fn too_few(power: &Power, metric: Metric) -> Option<String> {
     let Power { seeds, needed, worthwhile, .. } = *power;
     let gap = metric.format_gap(worthwhile) + metric.gap_unit();
+    let trials = if power.needs_trials { ", and more --trials too" } else { "" };
     (needed > seeds).then(|| {
         format!(
-            "{seeds} seeds are too few to detect a difference of {gap}. That needs {}.",
+            "{seeds} seeds are too few to detect a difference of {gap}. That needs {}{trials}.",
             seeds_text(needed)
         )
     })

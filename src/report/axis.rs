@@ -65,7 +65,7 @@ impl Axis {
         if !self.marks.is_empty() {
             return self.marks.iter().step_by(self.marks.len().div_ceil(most)).cloned().collect();
         }
-        if self.scale == AxisScale::Log && high / low > 8.0 {
+        if self.scale == AxisScale::Log && high / low > 4.0 {
             let decades = high.log10() - low.log10();
             let multiples: &[f64] = if decades * 3.0 <= most as f64 {
                 &[1.0, 2.0, 5.0]

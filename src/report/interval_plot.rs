@@ -97,7 +97,11 @@ fn draw(rows: &[(&Row, &str)], metric: Metric, width: f64) -> Picture {
     {
         body += &svg::rect([x(low), TOP], [x(high) - x(low), bottom - TOP], r##"fill="#fdf3d7""##);
     }
-    for (tick, label) in axis.ticks(((right - left) / 58.0) as usize) {
+    // One tick gives no scale.
+    let ticks = (0..4)
+        .map(|more| axis.ticks(((right - left) / 58.0) as usize + more))
+        .find(|own| own.len() > 1);
+    for (tick, label) in ticks.unwrap_or_default() {
         body += &svg::line([[x(tick), TOP], [x(tick), bottom]], r##"stroke="#dddddd""##);
         body += &svg::text([x(tick), bottom + 17.0], "middle", "", &label);
     }

@@ -32,7 +32,8 @@ pub fn wrapped(text: &str, width: usize) -> Vec<String> {
     packed(pieces, width)
 }
 
-fn packed(pieces: Vec<String>, width: usize) -> Vec<String> {
+/// `pieces` joined into lines of at most `width` characters.
+pub fn packed(pieces: Vec<String>, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for piece in pieces {
         match lines.last_mut() {

@@ -1,6 +1,6 @@
 //! A table of text, and its forms for the terminal, Markdown and LaTeX.
 
-use super::prose::{COLUMNS, wrapped};
+use super::prose::{COLUMNS, packed, wrapped};
 use comfy_table::presets::{ASCII_MARKDOWN, NOTHING};
 use serde::Serialize;
 
@@ -98,8 +98,18 @@ impl Table {
         let stacked =
             |cell: &String| if is_wide { cell.replace(" ± ", "\n± ") } else { cell.clone() };
         let rows = self.rows.iter().map(|row| row.iter().map(stacked).collect()).collect();
-        let parts =
-            Self { caption: String::new(), header: self.header.clone(), rows }.within(PRINT_ROOM);
+        let narrow = |line: &str| {
+            packed(
+                line.split_inclusive([' ', '=', ',', ':']).map(String::from).collect(),
+                if is_wide { NAME_ROOM - 2 } else { PRINT_ROOM },
+            )
+        };
+        let header = self
+            .header
+            .iter()
+            .map(|own| Vec::from_iter(own.lines().flat_map(narrow)).join("\n"))
+            .collect();
+        let parts = Self { caption: String::new(), header, rows }.within(PRINT_ROOM);
         let about = format!(
             "Needs \\usepackage{{booktabs}}. Bold stands for *, and underlining for =. {}",
             self.caption

@@ -102,7 +102,7 @@ impl Trainer {
             let opened = || Self::new(data, Hardware::open(Backend::Wgpu, Some(index))?, reference);
             (adapters[index].kind != AdapterKind::Software).then(opened).transpose()
         };
-        let time = |trainer: &Self, images| trainer.time(settings, runs.max(1), images);
+        let time = |trainer: &Self, images| trainer.time(settings, runs.max(1), images, true);
         let count = TrainConfig::new(settings, &cpu.data)?.counts[0];
         let (gpu, why) = decide(count, |images| time(&cpu, images), open, time)?;
         Ok((gpu.unwrap_or(cpu), why))
@@ -110,18 +110,32 @@ impl Trainer {
 
     /// About how long this many `runs` take. The timing has ten steps, since some rules do their
     /// heaviest work only that often.
-    pub(crate) fn seconds_for(&self, settings: &Settings, runs: usize) -> Result<f64> {
+    pub(crate) fn seconds_for(
+        &self,
+        settings: &Settings,
+        runs: usize,
+        scores_test: bool,
+    ) -> Result<f64> {
         let config = TrainConfig::new(settings, &self.data)?;
-        Ok(self.time(settings, runs, config.counts[0].min(10 * config.batch_size))?.job)
+        Ok(self
+            .time(settings, runs, config.counts[0].min(10 * config.batch_size), scores_test)?
+            .job)
     }
 
     /// Times as many of the `runs` as train at once, on so many training `images`.
-    fn time(&self, settings: &Settings, runs: usize, images: usize) -> Result<Timing> {
+    fn time(
+        &self,
+        settings: &Settings,
+        runs: usize,
+        images: usize,
+        scores_test: bool,
+    ) -> Result<Timing> {
         self.require_room(settings)?;
         let whole = TrainConfig::new(settings, &self.data)?;
         let method = whole.method(&settings.optim)?;
         let mut config = whole.clone();
         config.counts = whole.counts.map(|count| (count * images).div_ceil(whole.counts[0]));
+        config.counts[2] *= usize::from(scores_test);
         (config.settings.epochs, config.settings.batch_size) =
             (EPOCHS, whole.batch_size.min(images));
         let layout = self.engine.layout(&config, &method, None, [runs, 1]);
@@ -237,7 +251,7 @@ mod tests {
         for backend in backends {
             let trainer =
                 Trainer::new(data.clone(), Hardware::open(backend, None).unwrap(), false).unwrap();
-            let Timing { epoch, job } = trainer.time(&Settings::default(), 1, 250).unwrap();
+            let Timing { epoch, job } = trainer.time(&Settings::default(), 1, 250, true).unwrap();
             assert!(
                 epoch > 0.0 && (job / epoch - 120.0).abs() < 1e-6,
                 "{backend}: {epoch} and {job}"

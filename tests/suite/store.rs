@@ -212,7 +212,7 @@ fn a_comparison_keeps_to_its_backend_and_its_runs_to_their_settings() {
         scratch.fails(
             &format!("{ensure} --epochs 3 --backend auto --out {folder}"),
             2,
-            "keep to its number of epochs",
+            "its number of epochs cannot change",
         );
     }
     scratch.ok("report big");
@@ -325,11 +325,7 @@ fn a_tuned_comparison_of_format_1_opens_whole_and_grows() {
     assert!(scratch.path("tuned/runs/adam_beta20.99-seed1/curves.svg").exists());
 
     let pooled = scratch.shell(r#""$GRADRACE" report tuned/runs/* --out pooled"#);
-    assert!(
-        pooled.stdout.contains("18 of these runs served a comparison's tuning"),
-        "{}",
-        pooled.stderr
-    );
+    assert!(pooled.stdout.contains("18 of these runs were used for tuning"), "{}", pooled.stderr);
     assert!(covered(&scratch, "pooled").iter().map(|row| &row[row.len() - 2..]).eq([" 2"; 2]));
     assert!(scratch.ok("compare --seeds 3 --out tuned").stderr.contains("2 runs to do"));
 }

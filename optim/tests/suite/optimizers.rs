@@ -205,8 +205,10 @@ fn the_fixtures_change_every_key_of_every_rule_and_example() {
 
 #[test]
 fn only_a_formulas_scalars_change_from_step_to_step() {
-    // A watched value is NaN in the branch that lacks it.
-    for spec in specs().into_iter().filter(|spec| spec.watched().is_empty()) {
+    // A GPU's cohorts depend on this. Of the matrix rules they take only Muon.
+    for spec in
+        specs().into_iter().filter(|spec| spec.name() == "muon" || !spec.optimizer().needs_matrix())
+    {
         let first = spec.optimizer().formula(Step { lr: 0.0, t: 1.0 });
         for t in [1.0, 2.0, 5.0, 6.0, 100.0, 1e7] {
             let formula = spec.optimizer().formula(Step { lr: 0.3, t });

@@ -165,7 +165,7 @@ fn a_mistake_gets_its_line_its_name_and_the_way_out() {
         (changed("\nw =", "\nW ="), "mine.rule: no line changes the weight"),
         (changed("state m", "state m = 0"), "line 4: a state always starts at 0"),
         (changed("state m", "state m, beta1"), "line 4: `beta1` is declared twice"),
-        (changed("state m", "state m, g"), "line 4: `g` is given"),
+        (changed("state m", "state m, g"), "line 4: `g` is a built-in name"),
         (changed("state m", "stat m"), "line 4: `stat m` is not name = expression"),
         (changed("state m", "state m\nt = t + 1"), "line 5: t counts the steps by itself"),
         (changed("0.9,", "0,9,"), "line 2: `9` is not name = number"),
