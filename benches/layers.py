@@ -25,7 +25,7 @@ SHAPES = [
     ("LeNet", 3, f"{ADAM} conv6x5same-pool2-conv16x5-pool2-120-84", 0.128),
     ("2c2d, Fashion", 1, f"{ADAM} conv32x5same-pool2-conv64x5same-pool2-1024", 0.0256),
     ("12-20-40, Fashion", 1, f"{ADAM} conv12x3same-conv20x3same-pool2-conv40x3-pool3-70", 0.064),
-    ("7×7, tanh", 2, f"{ADAM} conv16x7-pool3-conv48x2-100 --activation tanh", 0.128),
+    ("7×7, tanh", 2, f"{ADAM.replace('relu', 'tanh')} conv16x7-pool3-conv48x2-100", 0.128),
 ]
 
 

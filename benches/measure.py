@@ -30,6 +30,11 @@ def hold_to_avx2(folder: Path) -> None:
     source, library = Path(__file__).with_name("avx2_only.c"), folder / "avx2_only.so"
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", library, source], check=True)
     ENVIRONMENT["LD_PRELOAD"] = str(library)
+    # For torch.compile. The compiler cannot run under that library.
+    compiler = folder / "g++"
+    compiler.write_text('#!/bin/sh\nexec env -u LD_PRELOAD g++ "$@" -mno-avx512f\n')
+    compiler.chmod(0o755)
+    ENVIRONMENT["CXX"] = str(compiler)
 
 
 def spawn(command: list[str], until: float | None = None) -> tuple[float, float, list[Any]]:

@@ -42,10 +42,10 @@ fn seeds_text(needed: usize) -> String {
 pub fn too_few(power: &Power, metric: Metric) -> Option<String> {
     let Power { seeds, needed, worthwhile, .. } = *power;
     let gap = metric.format_gap(worthwhile) + metric.gap_unit();
-    let trials = if power.needs_trials { ", and more --trials too" } else { "" };
+
     (needed > seeds).then(|| {
         format!(
-            "{seeds} seeds are too few to detect a difference of {gap}. That needs {}{trials}.",
+            "{seeds} seeds are too few to detect a difference of {gap}. That needs {}.",
             seeds_text(needed)
         )
     })
@@ -215,6 +215,10 @@ pub fn sensitivity(all: &[Sensitivity], unswept: &[&str], metric: Metric) -> Opt
 }
 
 pub fn caveat(power: Option<&Power>, metric: Metric, scored_on: &str) -> String {
+    let trials = match power.is_some_and(|own| own.needs_trials) {
+        true => "That comes mostly from the luck of the searches, so more trials would help most. ",
+        false => "",
+    };
     let power = power.and_then(|own| Some((own.seeds, own.detectable?))).map_or(
         String::new(),
         |(seeds, gap)| match metric.format_gap(gap) + metric.gap_unit() {
@@ -225,7 +229,7 @@ pub fn caveat(power: Option<&Power>, metric: Metric, scored_on: &str) -> String 
         },
     );
     format!(
-        "{power}The intervals show the variation between seeds, and not between {scored_on} sets."
+        "{power}{trials}The intervals show the variation between seeds, and not between {scored_on} sets."
     )
 }
 
