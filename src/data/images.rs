@@ -112,8 +112,10 @@ impl Normalization {
     pub fn of(pixels: &[u8]) -> Self {
         // Short runs fit in 32 bits, which vectorises.
         let sums_of = |run: &[u8]| {
-            let values = || run.iter().map(|&pixel| u32::from(pixel));
-            [values().sum::<u32>(), values().map(|value| value * value).sum()].map(u64::from)
+            let add = |[sum, squares]: [u32; 2], &pixel: &u8| {
+                [sum + u32::from(pixel), squares + u32::from(u16::from(pixel) * u16::from(pixel))]
+            };
+            fearless_simd::dispatch!(fearless_simd::Level::new(), _simd => run.iter().fold([0; 2], add)).map(u64::from)
         };
         let runs = pixels.par_chunks(1 << 15).map(sums_of);
         let [sum, squares] = runs.reduce(|| [0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
