@@ -35,23 +35,11 @@ fn inked(masks: &[u8]) -> usize {
         as usize
 }
 
-/// They take fewer faults to fill, and fewer misses to read in a shuffled order.
-fn prefer_huge_pages(_bytes: &mut [u8]) {
-    #[cfg(target_os = "linux")]
-    if let Some((_, pages)) = _bytes.split_at_mut_checked(_bytes.as_ptr().align_offset(1 << 21)) {
-        // SAFETY: the range is ours, and this advice changes none of its contents.
-        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_HUGEPAGE) };
-    }
-}
-
 /// `images`, whose ink starts at `start`.
 fn unpack(images: Range<usize>, start: usize) -> Images {
     let masks = &MASKS[images.start * MASK..images.end * MASK];
     let counts: Vec<usize> = masks.par_chunks(PIECE * MASK).map(inked).collect();
-    // With room for the test images, which join the training images later. Memory that is never touched costs nothing.
-    let mut pixels = vec![0; if images.end == TRAIN { ALL * SIDE * SIDE } else { 8 * masks.len() }];
-    prefer_huge_pages(&mut pixels);
-    pixels.truncate(8 * masks.len());
+    let mut pixels = vec![0; 8 * masks.len()];
     pixels.par_chunks_mut(8 * PIECE * MASK).enumerate().for_each(|(piece, pixels)| {
         let mut ink = &INK[start + counts[..piece].iter().sum::<usize>()..];
         let masks = masks[piece * PIECE * MASK..].as_chunks().0.iter().map(|&bytes| u16::from_le_bytes(bytes));

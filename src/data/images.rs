@@ -112,10 +112,14 @@ impl Normalization {
     pub fn of(pixels: &[u8]) -> Self {
         // Short runs fit in 32 bits, which vectorises.
         let sums_of = |run: &[u8]| {
-            let add = |[sum, squares]: [u32; 2], &pixel: &u8| {
-                [sum + u32::from(pixel), squares + u32::from(u16::from(pixel) * u16::from(pixel))]
-            };
-            fearless_simd::dispatch!(fearless_simd::Level::new(), _simd => run.iter().fold([0; 2], add)).map(u64::from)
+            fearless_simd::dispatch!(fearless_simd::Level::new(), _simd => {
+                let (mut sum, mut squares) = (0, 0);
+                for &pixel in run {
+                    sum += u32::from(pixel);
+                    squares += u32::from(pixel).pow(2);
+                }
+                [sum, squares].map(u64::from)
+            })
         };
         let runs = pixels.par_chunks(1 << 15).map(sums_of);
         let [sum, squares] = runs.reduce(|| [0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);

@@ -21,7 +21,8 @@ fn border(image: &[u8], [height, width]: [usize; 2]) -> impl Iterator<Item = u8>
 
 /// The darkest and the lightest pixel.
 pub fn extremes(image: &[u8]) -> [u8; 2] {
-    image.iter().fold([255, 0], |[low, high], &pixel| [low.min(pixel), high.max(pixel)])
+    // As one fold over a pair, this is not vectorised.
+    [image.iter().copied().fold(255, u8::min), image.iter().copied().fold(0, u8::max)]
 }
 
 /// The shade of a plain ground, and that of what stands on it.

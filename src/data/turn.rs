@@ -52,13 +52,16 @@ pub fn plain_difference(
     };
     let least = accuracy(&sample)?.max(chance_accuracy(sample.labels.iter().copied()));
     let mut best = (least + PLAIN_GAIN + (sample.count() as f64).sqrt().recip(), None);
+    if best.0 >= 1.0 {
+        return Ok(None);
+    }
     let turns = (1..8).map(Turn).filter(|_| images.size[0] == images.size[1]);
     let inverted =
         Images { pixels: sample.pixels.iter().map(|pixel| !pixel).collect(), ..sample.clone() };
     for (name, changed) in
         turns.map(|turn| (turn.name(), turn.of_each(&sample))).chain([("inverted", inverted)])
     {
-        let own = if best.0 < 1.0 { accuracy(&changed)? } else { 0.0 };
+        let own = accuracy(&changed)?;
         best = if own > best.0 { (own, Some(name)) } else { best };
     }
     Ok(best.1.map(|way| {

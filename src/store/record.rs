@@ -1,6 +1,6 @@
 //! `run.json`: what a run is, what it ran on, and how far it has come.
 
-use crate::data::{Data, Images, Part, Source};
+use crate::data::{Data, Images, Part, Source, mnist_test};
 use crate::device::{Arithmetic, Backend};
 use crate::engine::Layout;
 use crate::error::{Result, StoreError, fail};
@@ -78,7 +78,11 @@ impl Record {
 
     /// The images that the run was tested on, from where it read them.
     pub fn test_images(&self) -> Result<Images> {
-        let data = reload(&self.settings().source, &self.settings().source)?;
+        let source = &self.settings().source;
+        if source.data.is_none() && source.test_data.is_none() {
+            return Ok(mnist_test());
+        }
+        let data = reload(source, source)?;
         if data.hash() != self.experiment.data_hash {
             fail!(
                 "the run's data files have changed since it was trained; say what to score with --data"

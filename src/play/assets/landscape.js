@@ -1,6 +1,6 @@
 // The paths over a landscape, and each optimizer's state at one step.
 
-import { $, ask, bind, card, changed, choices, drawnWidth, element, isMnist, latest, ofPreset, optimizers, pictureAddress, scene, showCommand, writeAddress } from "./scene.js";
+import { $, ask, bind, card, changed, choices, drawnWidth, element, heading, isMnist, latest, ofPreset, optimizers, pictureAddress, scene, showCommand, writeAddress } from "./scene.js";
 
 const PLAY_SECONDS = 6;
 let race;
@@ -89,7 +89,7 @@ function draw() {
     const states = t === 0 ? [] : run.names.map((name, index) => [name, part(run.states, (t - 1) * run.names.length + index)]);
     const rows = [[race.variables.join(", "), part(run.points, t)], ["loss", short(run.losses[t])], ...states];
     const ending = run.diverged && at >= run.diverged ? ` diverged at step ${run.diverged}` : "";
-    return card(run.colour, element("b", {}, run.label), ending, element("dl", {}, ...rows.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)])));
+    return card(run.colour, heading(run.label), ending, element("dl", {}, ...rows.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)])));
   };
   $("states").replaceChildren(...race.runs.map(state));
 }

@@ -1,6 +1,6 @@
 // Training on MNIST, and reading a digit that the user draws.
 
-import { $, ask, bind, card, choices, drawnWidth, element, isMnist, latest, optimizers, pictureAddress, scene, showCommand, showError } from "./scene.js";
+import { $, ask, bind, card, choices, drawnWidth, element, heading, isMnist, latest, optimizers, pictureAddress, scene, showCommand, showError } from "./scene.js";
 
 let job = 0;
 // The number of the test image that is read in place of the drawing.
@@ -21,7 +21,7 @@ async function train() {
     if (!progress) throw new Error("Another tab has started its own training, which stopped this one.");
     ({ seen, running } = progress);
     progress.curves.forEach((svg, place) => (curves[place].src = pictureAddress(svg)));
-    const row = ({ label, colour, epochs, accuracy, ending }) => card(colour, element("b", {}, label), element("div", {}, [`epoch ${epochs}`, accuracy && `test accuracy ${accuracy}`, ending].filter(Boolean).join(", ")));
+    const row = ({ label, colour, epochs, accuracy, ending }) => card(colour, heading(label), element("div", {}, [`epoch ${epochs}`, accuracy && `test accuracy ${accuracy}`, ending].filter(Boolean).join(", ")));
     $("runs").replaceChildren(...progress.rows.map(row));
   }
   $("stop").disabled = true;

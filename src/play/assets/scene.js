@@ -15,6 +15,9 @@ export function card(colour, ...children) {
   return made;
 }
 
+// An optimizer's label. Lines break between its settings.
+export const heading = (label) => element("b", {}, ...label.split(/(?<=[:,])/).flatMap((part) => [part, element("wbr", {})]));
+
 export function showError(place, message) {
   place.hidden = !message;
   place.textContent = message ?? "";

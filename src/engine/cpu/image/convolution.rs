@@ -1,6 +1,4 @@
 //! A convolution with no padding, with its activation and any 2×2 pooling that follows.
-//!
-//! An activation keeps the order of its inputs, so it waits until pooling has left fewer.
 
 use super::lists::{Buckets, Columns, Entry, Nonzeros};
 use super::map::{Buffer, FeatureMap, Grid, distinct, load, splat, store, vectors};
@@ -8,7 +6,7 @@ use super::pooling::highest;
 use super::product::{Offsets, Product};
 use super::winograd::{self, Winograd};
 use super::{Deltas, ImageLayer, Pass};
-use crate::engine::cpu::math;
+
 use crate::model::Activation;
 use fearless_simd::{Level, dispatch, prelude::*};
 
@@ -20,7 +18,8 @@ pub struct ConvolutionKind {
     pub channels: usize,
     pub kernel: usize,
     pub pools: bool,
-    pub activation: Activation,
+    /// `None` leaves it to the pooling layer that follows.
+    pub activation: Option<Activation>,
     /// The first one has one channel to read, and no deltas to pass back.
     pub is_first: bool,
 }
@@ -103,7 +102,7 @@ impl Convolution {
 
     /// With one channel to read and no pooling, too few deltas are zero for lists to pay.
     fn has_dense_gradient(&self) -> bool {
-        self.kind.is_first && !self.kind.pools
+        self.kind.is_first && !self.kind.pools && self.kind.activation.is_some()
     }
 
     fn filter_len(&self) -> usize {
@@ -308,7 +307,7 @@ impl ImageLayer for Convolution {
             ),
             None => self.multiply(pass.level, pass.scratch, &input.values, output),
         }
-        math::activate_all(pass.level, output.values.as_rows(), activation);
+        output.activate(pass.level, activation);
     }
 
     fn backward(
@@ -319,13 +318,7 @@ impl ImageLayer for Convolution {
         gradient: &mut [f32],
     ) {
         let (level, scratch, pitch) = (pass.level, &mut *pass.scratch, self.output.pitch);
-        math::through_activation(
-            level,
-            deltas.values.as_rows(),
-            &output.values.rows,
-            self.kind.activation,
-            1.0,
-        );
+        deltas.through_activation(level, output, self.kind.activation);
         let mut order = std::mem::take(&mut scratch.order);
         let ((own, same), (bias, weight)) =
             (distinct(&output.blank, &mut order), gradient.split_at_mut(pitch));
@@ -365,7 +358,7 @@ impl ImageLayer for Convolution {
     }
 
     fn reads(&self) -> [bool; 2] {
-        [true; 2]
+        [true, self.kind.activation.is_some()]
     }
 
     fn as_convolution(&mut self) -> Option<&mut Self> {

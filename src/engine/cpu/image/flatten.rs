@@ -6,7 +6,7 @@ use super::ImageChunk;
 use super::lists::{Buckets, Entry, Nonzeros};
 use super::map::{Buffer, Grid, load, splat, store};
 use crate::engine::cpu::batch::Batch;
-use crate::engine::cpu::matrix::{Matrix, pack, padded, panels};
+use crate::engine::cpu::matrix::{LANES, Matrix, pack, padded, panels, prefetch};
 use crate::engine::cpu::threads::each;
 use crate::engine::gradients::pieces;
 use fearless_simd::{Level, dispatch, prelude::*};
@@ -192,6 +192,10 @@ impl Flatten {
             for (index, place) in places.clone().enumerate() {
                 // The weight has PyTorch's order. Past a row's end comes the next, which meets only zeros.
                 let row = &weights[(channel * self.places.len() + place) * self.width + column..];
+                // The next strip. The processor does not guess it, with so many rows so far apart.
+                for line in (0..N * S::f32s::LEN).step_by(LANES) {
+                    prefetch(row.as_ptr().wrapping_add(self.strip + line).cast());
+                }
                 store_strip::<S, N>(
                     simd,
                     load_strip(simd, row),

@@ -1,8 +1,10 @@
 //! Feature maps: a layer's values for one image, with each place's channels together.
 
 use crate::engine::cpu::batch::Batch;
+use crate::engine::cpu::math;
 use crate::engine::cpu::matrix::{PANEL, Row};
-use fearless_simd::{dispatch, prelude::*};
+use crate::model::Activation;
+use fearless_simd::{Level, dispatch, prelude::*};
 
 /// Floats that start on a cache line.
 #[derive(Clone, Default)]
@@ -106,6 +108,12 @@ impl FeatureMap {
                 values.iter_mut().step_by(grid.pitch).zip(pixels).for_each(standardise);
             }
         });
+    }
+
+    pub fn activate(&mut self, level: Level, activation: Option<Activation>) {
+        if let Some(activation) = activation {
+            math::activate_all(level, self.values.as_rows(), activation);
+        }
     }
 
     /// Marks as blank each place of `grid` whose whole window of `input` is.

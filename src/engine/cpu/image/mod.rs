@@ -18,6 +18,7 @@ mod winograd;
 pub use flatten::FeatureBlock;
 
 use super::batch::Batch;
+use super::math;
 use super::matrix::Matrix;
 use super::threads::each;
 use crate::model::{Activation, Architecture, FittedLayer, Layer};
@@ -79,6 +80,24 @@ struct Deltas {
 }
 
 impl Deltas {
+    /// Takes them back through the `activation` that gave `output`.
+    fn through_activation(
+        &mut self,
+        level: Level,
+        output: &FeatureMap,
+        activation: Option<Activation>,
+    ) {
+        if let Some(activation) = activation {
+            math::through_activation(
+                level,
+                self.values.as_rows(),
+                &output.values.rows,
+                activation,
+                1.0,
+            );
+        }
+    }
+
     /// Gives the present ones, and `len` zeros that take their place.
     fn replace(&mut self, len: usize) -> (&[f32], &mut [f32]) {
         std::mem::swap(&mut self.values, &mut self.spare);
@@ -105,7 +124,7 @@ impl ImageLayers {
         let pitch = if matches!(own[0].layer, Layer::Conv { .. }) { 1 } else { lanes };
         let pixels = Grid { height, width, channels: 1, pitch };
         let (mut grid, mut layers) = (pixels, Vec::<Box<dyn ImageLayer>>::new());
-        let mut is_first = true;
+        let (mut is_first, mut waiting) = (true, None);
         let mut rest = own.iter().peekable();
         while let Some(&FittedLayer { layer, mask, .. }) = rest.next() {
             match layer {
@@ -114,16 +133,22 @@ impl ImageLayers {
                         layers.push(Box::new(Padding::new(&mut grid, kernel)));
                     }
                     let pools = rest.next_if(|next| next.layer == Layer::Pool(2)).is_some();
+                    // An activation keeps the order of its inputs, so it waits until pooling has left fewer.
+                    let waits =
+                        rest.peek().is_some_and(|next| matches!(next.layer, Layer::Pool(_)));
+                    waiting = waits.then_some(architecture.activation);
                     let kind = ConvolutionKind {
                         channels,
                         kernel,
                         pools,
-                        activation: architecture.activation,
+                        activation: (!waits).then_some(architecture.activation),
                         is_first: std::mem::take(&mut is_first),
                     };
                     layers.push(Box::new(Convolution::new(&mut grid, kind, lanes)));
                 }
-                Layer::Pool(window) => layers.push(Box::new(Pooling::new(&mut grid, window))),
+                Layer::Pool(window) => {
+                    layers.push(Box::new(Pooling::new(&mut grid, window, waiting.take())))
+                }
                 Layer::Dropout(rate) => layers.push(Box::new(DropOut::new(grid, rate, mask))),
                 Layer::Dense(_) => unreachable!("they end before the first dense layer"),
             }

@@ -2,12 +2,15 @@
 
 use super::map::{FeatureMap, Grid, load, splat, store, vectors};
 use super::{Deltas, ImageLayer, Pass};
+use crate::model::Activation;
 use fearless_simd::{dispatch, prelude::*};
 
 pub struct Pooling {
     input: Grid,
     output: Grid,
     side: usize,
+    /// That of the convolution before it.
+    activation: Option<Activation>,
     /// Where each window starts in the input.
     corners: Vec<usize>,
     /// Where each of its places is from there.
@@ -16,11 +19,18 @@ pub struct Pooling {
 
 impl Pooling {
     /// Changes `grid` from its input's to its output's.
-    pub fn new(grid: &mut Grid, side: usize) -> Self {
+    pub fn new(grid: &mut Grid, side: usize, activation: Option<Activation>) -> Self {
         let input = *grid;
         *grid = Grid { height: input.height / side, width: input.width / side, ..input };
         let corners = input.window(grid.height, grid.width).map(|at| at * side).collect();
-        Self { input, output: *grid, side, corners, window: input.window(side, side).collect() }
+        Self {
+            input,
+            output: *grid,
+            side,
+            activation,
+            corners,
+            window: input.window(side, side).collect(),
+        }
     }
 }
 
@@ -61,6 +71,11 @@ impl ImageLayer for Pooling {
                 store(simd, best[1], winners, place * pitch + at);
             }
         });
+        output.activate(pass.level, self.activation);
+    }
+
+    fn reads(&self) -> [bool; 2] {
+        [false, self.activation.is_some()]
     }
 
     fn backward(
@@ -70,6 +85,7 @@ impl ImageLayer for Pooling {
         deltas: &mut Deltas,
         _: &mut [f32],
     ) {
+        deltas.through_activation(pass.level, output, self.activation);
         let ((deltas, earlier), winners, pitch) =
             (deltas.replace(self.input.len()), &output.winners[..], self.input.pitch);
         dispatch!(pass.level, simd => for (place, corner) in self.corners.iter().enumerate() {

@@ -43,29 +43,31 @@ impl Product<'_> {
     #[inline(always)]
     unsafe fn strips<S: Simd>(&self, simd: S, sums: &mut [f32]) {
         let (lanes, mut column) = (S::f32s::LEN, 0);
-        // SAFETY: each strip ends within the width.
-        unsafe {
-            while has_wide_registers(simd) && column + 4 * lanes <= self.width {
-                self.strip::<S, 6, 3, 4>(simd, sums, column);
-                column += 4 * lanes;
-            }
-            while column + 2 * lanes <= self.width {
-                self.strip::<S, 6, 3, 2>(simd, sums, column);
-                column += 2 * lanes;
-            }
-            if column + lanes <= self.width {
-                self.strip::<S, 9, 4, 1>(simd, sums, column);
-            }
+        while column + lanes <= self.width {
+            // SAFETY: each strip ends within the width.
+            column += lanes
+                * unsafe {
+                    match ((self.width - column) / lanes, has_wide_registers(simd)) {
+                        (1, _) => self.strip::<S, 9, 4, 1>(simd, sums, column),
+                        (2, _) => self.strip::<S, 6, 3, 2>(simd, sums, column),
+                        (3 | 5, true) => self.strip::<S, 8, 4, 3>(simd, sums, column),
+                        (3 | 5, false) => self.strip::<S, 3, 2, 3>(simd, sums, column),
+                        (_, true) => self.strip::<S, 6, 3, 4>(simd, sums, column),
+
+                        (_, false) => self.strip::<S, 6, 3, 2>(simd, sums, column),
+                    }
+                };
         }
     }
 
+    /// Gives `VECTORS`.
     #[inline(always)]
     unsafe fn strip<S: Simd, const ROWS: usize, const FEW: usize, const VECTORS: usize>(
         &self,
         simd: S,
         sums: &mut [f32],
         column: usize,
-    ) {
+    ) -> usize {
         for rows in self.rows.chunks(ROWS) {
             // SAFETY: as the caller promises.
             unsafe {
@@ -76,6 +78,7 @@ impl Product<'_> {
                 }
             }
         }
+        VECTORS
     }
 
     /// The sums that fit in registers. If `rows` are too few, the last is done again.
