@@ -37,8 +37,7 @@ def row(name: str, ours: float, flags: list[str], times: int, compiled: bool) ->
     return [name, f"{ours:.2f}", best, f"{loops[1]:.2f}", f"{min(loops) / ours:.1f}×"]
 
 
-def layers(options: argparse.Namespace) -> None:
-    """Our whole process against the loop alone of each peer."""
+def one_round(options: argparse.Namespace) -> list[list[str]]:
     rows, binary, compiled = [], options.binary, not options.no_compile
     with tempfile.TemporaryDirectory() as folder:
         for case in PROBLEMS + SHAPES:
@@ -59,4 +58,14 @@ def layers(options: argparse.Namespace) -> None:
             rows.append(row(f"`eval`, {name}", ours, [*text.split(), "--epochs", "0"], 1, compiled))
             best = min(float(cell.split()[0]) for cell in rows[-1][2:4])
             rows.append([f"`predict`, {name}", f"{other:.2f}", "", "", f"{best / other:.1f}×"])
-    print_table(["", "gradrace, s", "PyTorch", "JAX", "the faster ÷ gradrace"], rows)
+    return rows
+
+
+def layers(options: argparse.Namespace) -> None:
+    """Our whole process against the loop alone of each peer, in the round with the median ratio."""
+    rows = []
+    for rounds in zip(*(one_round(options) for _ in range(options.rounds)), strict=True):
+        ranked = sorted(rounds, key=lambda own: float(own[-1].removesuffix("×")))
+        rows.append([*ranked[(len(ranked) - 1) // 2], f"{ranked[0][-1]} to {ranked[-1][-1]}"])
+    header = ["", "gradrace, s", "PyTorch", "JAX", "the faster ÷ gradrace", "all rounds"]
+    print_table(header, rows)

@@ -28,14 +28,13 @@ pub fn decompose<T: RealField + Copy + Into<f64>>(
             .concat();
     }
 
-    // The bits of sizes are in their order with NaN last, and whole numbers compare on vector lanes.
-    let highest = f64::from_bits(x.iter().map(|&own| own.into().abs().to_bits()).fold(0, u64::max));
+    let x = MatRef::from_column_major_slice(x, rows, columns);
     // Scaled to about 1, so that no square underflows.
-    let scale = if highest > 1e-30 { highest } else { 1.0 };
-    let (x, factor) =
-        (MatRef::from_column_major_slice(x, rows, columns), from_f64::<T>(scale.recip()));
+    let mean = x.norm_l1().into() / (rows * columns) as f64;
+    let scale = if mean > 1e-30 { mean } else { 1.0 };
+    let factor = from_f64::<T>(scale.recip());
     let result = match function {
-        _ if !highest.is_finite() => None,
+        _ if !mean.is_finite() => None,
         Matrix::Qr => Some(qr(&(x * Scale(factor)))),
         _ => {
             let mut symmetric = x * Scale(factor * from_f64::<T>(0.5));
