@@ -70,8 +70,12 @@ pub fn note_diverted(files: Vec<Diverted>) {
     }
 }
 
+pub fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("results have string keys")
+}
+
 pub fn say_json(value: &impl serde::Serialize) {
-    say!("{}", serde_json::to_string(value).expect("results have string keys"));
+    say!("{}", to_json(value));
 }
 
 /// Drawn on a terminal only, and cleared when dropped.

@@ -2,7 +2,7 @@
 
 use super::advice;
 use super::model::{Loaded, ModelOptions, note_reading};
-use super::output::{note, say, say_json};
+use super::output::{note, say, to_json};
 use gradrace::classify::Prediction;
 use gradrace::data::{EmptyRow, Images};
 use gradrace::picture;
@@ -84,7 +84,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             }
         };
         let (file, description) = (path.to_string_lossy(), &loaded.model.description);
-        for (row, prediction) in answers.found {
+        let line = |&(row, prediction): &(Option<usize>, Prediction)| {
             let (answer, sureness) = match description.task.has_accuracy() {
                 true => {
                     (description.title(prediction.label), percent(prediction.probability.into()))
@@ -94,18 +94,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
                 }
             };
             if args.csv {
-                say!("{}", csv_line(&[&(before + row.unwrap_or(1)).to_string(), &answer]));
+                csv_line(&[&(before + row.unwrap_or(1)).to_string(), &answer])
             } else if args.json {
                 let labelled = description.task.has_accuracy().then_some(prediction);
                 let (loss, name) = match labelled {
                     Some(own) => (None, description.name(own.label)),
                     None => (Some(prediction.loss), None),
                 };
-                say_json(&Line { file: &file, row, prediction: labelled, loss, name });
+                to_json(&Line { file: &file, row, prediction: labelled, loss, name })
             } else {
                 let row = row.map_or(String::new(), |row| format!(" row {row}"));
-                say!("{file}{row}: {answer} ({sureness})");
+                format!("{file}{row}: {answer} ({sureness})")
             }
+        };
+        // In blocks, since each `say!` is a system call.
+        for answers in answers.found.chunks(1000) {
+            say!("{}", Vec::from_iter(answers.iter().map(line)).join("\n"));
         }
         before += answers.places;
     }
