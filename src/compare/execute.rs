@@ -72,20 +72,18 @@ impl Comparison {
         let (request, Plan { jobs, later, .. }) =
             (whole.request(), Plan::of(&whole, RunIndex::read(folder)?)?);
         let each = (jobs.len() + later).div_ceil(whole.problems.len() * request.optims.len());
-        // Most runs of a tuned comparison are the search's. Those skip the test set, and some are short.
+        // About half of a search's runs for the rate are short.
         let share = 1.0
             - request.tune.as_ref().map_or(0.0, |tune| {
                 0.4 * RATE_RUNS as f64 / (tune.runs() + request.final_runs()) as f64
             });
+        // Most runs of a tuned comparison are the search's, and those skip the test set.
+        let scores_test = request.tune.is_none();
         let mut seconds = 0.0;
         for problem in whole.problems.iter().filter(|_| each > 0) {
             for spec in &request.optims {
-                seconds += share
-                    * trainer.seconds_for(
-                        &problem.experiment(spec, 0).settings,
-                        each,
-                        request.tune.is_none(),
-                    )?;
+                let settings = problem.experiment(spec, 0).settings;
+                seconds += share * trainer.seconds_for(&settings, each, scores_test)?;
             }
         }
         Ok(seconds)

@@ -42,7 +42,6 @@ fn seeds_text(needed: usize) -> String {
 pub fn too_few(power: &Power, metric: Metric) -> Option<String> {
     let Power { seeds, needed, worthwhile, .. } = *power;
     let gap = metric.format_gap(worthwhile) + metric.gap_unit();
-
     (needed > seeds).then(|| {
         format!(
             "{seeds} seeds are too few to detect a difference of {gap}. That needs {}.",

@@ -45,18 +45,17 @@ impl Product<'_> {
         let (lanes, mut column) = (S::f32s::LEN, 0);
         while column + lanes <= self.width {
             // SAFETY: each strip ends within the width.
-            column += lanes
-                * unsafe {
-                    match ((self.width - column) / lanes, has_wide_registers(simd)) {
-                        (1, _) => self.strip::<S, 9, 4, 1>(simd, sums, column),
-                        (2, _) => self.strip::<S, 6, 3, 2>(simd, sums, column),
-                        (3 | 5, true) => self.strip::<S, 8, 4, 3>(simd, sums, column),
-                        (3 | 5, false) => self.strip::<S, 3, 2, 3>(simd, sums, column),
-                        (_, true) => self.strip::<S, 6, 3, 4>(simd, sums, column),
-
-                        (_, false) => self.strip::<S, 6, 3, 2>(simd, sums, column),
-                    }
-                };
+            let vectors = unsafe {
+                // A strip of one vector is the slowest, so five are cut into three and two.
+                match ((self.width - column) / lanes, has_wide_registers(simd)) {
+                    (1, _) => self.strip::<S, 9, 4, 1>(simd, sums, column),
+                    (3 | 5, true) => self.strip::<S, 8, 4, 3>(simd, sums, column),
+                    (3 | 5, false) => self.strip::<S, 3, 2, 3>(simd, sums, column),
+                    (4.., true) => self.strip::<S, 6, 3, 4>(simd, sums, column),
+                    _ => self.strip::<S, 6, 3, 2>(simd, sums, column),
+                }
+            };
+            column += vectors * lanes;
         }
     }
 
